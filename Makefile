@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench validate analyses
+
+demo: .venv/.has-base
+	$(BIN)/lrstats demo
+
+test: .venv/.has-test
+	$(BIN)/python -m pytest -n 2
+
+lint: .venv/.has-test .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.has-bench
+	$(BIN)/python -m benchmarks $(JOBS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

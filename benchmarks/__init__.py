@@ -1,0 +1,1 @@
+"""Timings beside the peers, and simulations of error rates."""

@@ -1,0 +1,1 @@
+"""Timed jobs. Each module registers its own with `harness.job`."""

@@ -1,0 +1,53 @@
+"""Is this feature associated with that outcome, above and beyond the confounds?"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each public name is imported on first use, so that `import lrstats` and `lrstats --help` load no numeric library.
+_HOMES = {
+    "DataError": "core.errors",
+    "SeparationError": "core.errors",
+    "StatisticalWarning": "core.errors",
+    "study": "studies.study",
+    "Study": "studies.study",
+    "logit": "models.fitting",
+    "mlogit": "models.fitting",
+    "ologit": "models.fitting",
+    "clogit": "models.fitting",
+    "lr_test": "models.comparison",
+    "Fit": "models.fit",
+    "table": "report.table",
+    "evaluate": "evaluation.evaluate",
+    "paired_bootstrap": "evaluation.bootstrap",
+    "compare": "evaluation.compare",
+    "rank_features": "features.ranking",
+    "scan": "features.scan",
+    "Classifier": "classify.classifier",
+    "SelectFeatures": "classify.selection",
+    "split": "classify.splitting",
+    "cross_validate": "classify.validation",
+    "audit": "classify.audit",
+    "model_card": "classify.card",
+    "sigmoid": "classify.functions",
+    "log_odds": "classify.functions",
+    "softmax": "classify.functions",
+    "cross_entropy": "classify.functions",
+    "read": "io.read",
+}
+_NAMESPACES = ("metrics", "text")
+__all__ = [*_HOMES, *_NAMESPACES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _NAMESPACES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

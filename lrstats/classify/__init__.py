@@ -1,0 +1,1 @@
+"""Classifiers, cross-validation, audits and model cards."""

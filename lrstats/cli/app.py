@@ -1,0 +1,50 @@
+"""The `lrstats` program. Command modules import no numeric library until a command runs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+import lrstats
+from lrstats.core.errors import DataError, StatisticalWarning
+
+COMMANDS = {
+    "demo": "models",
+    "fit": "models",
+    "study": "models",
+    "evaluate": "evaluation",
+    "compare": "evaluation",
+    "select": "features",
+    "scan": "features",
+    "train": "classifiers",
+    "predict": "classifiers",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and give its exit status: 2 for bad input, 130 for Ctrl-C."""
+    app = App(
+        name="lrstats",
+        help=lrstats.__doc__,
+        version=lrstats.__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for order, (name, module) in enumerate(COMMANDS.items()):
+        app.command(f"lrstats.cli.{module}:{name}", name=name, sort_key=order)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", StatisticalWarning)  # Every note is printed once, after the result.
+            app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (DataError, CycloptsError) as error:
+        print(f"lrstats: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("lrstats: stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has what it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,1 @@
+"""Families, the block matrix, sources of rows, threads and errors."""

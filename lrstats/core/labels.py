@@ -1,0 +1,43 @@
+"""Naming the values of an outcome or a factor, and choosing the event."""
+
+from collections.abc import Sequence
+
+from lrstats.core.errors import DataError, listing
+
+_EVENT_OF_PAIR = {("0", "1"): "1", ("false", "true"): "true", ("no", "yes"): "yes"}
+
+
+def label(value: object) -> str:
+    """A value as people write it: 2.0 is "2", because a column with a blank turns whole numbers into floats."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else str(value)
+
+
+def find_level(levels: Sequence[object], wanted: object, option: str, column: str) -> int:
+    """The position of the level that an option names. The command line gives every value as text, so "2" finds 2."""
+    for position, level in enumerate(levels):
+        if level == wanted:
+            return position
+    for spell in (label, str, lambda value: label(value).lower()):
+        found = [position for position, level in enumerate(levels) if spell(level) == spell(wanted)]
+        if len(found) == 1:
+            return found[0]
+    values = listing(map(label, levels), most=12)
+    raise DataError(f"{option}={wanted!r} is not a value of {column} in the rows used. Its values are {values}.")
+
+
+def default_event(levels: Sequence[object]) -> int | None:
+    """The position of the event among two values such as 0/1 or no/yes, or None where no convention says."""
+    words = [label(level).lower() for level in levels]
+    event = _EVENT_OF_PAIR.get((min(words), max(words))) if len(words) == 2 else None
+    return None if event is None else words.index(event)
+
+
+def choose_event(levels: Sequence[object], event: object, column: str, option: str = "event") -> int:
+    """The position of the event among an outcome's two values."""
+    position = default_event(levels) if event is None else find_level(levels, event, option, column)
+    if position is None:
+        raise DataError(
+            f"{column} has the values {listing(map(label, levels))}. "
+            f"Say which one is the {option}, as in {option}={levels[-1]!r}."
+        )
+    return position

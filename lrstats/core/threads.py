@@ -1,0 +1,100 @@
+"""One thread pool for all numeric work, with BLAS held to one thread while it runs."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from lrstats.core.errors import DataError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_local = threading.local()
+_blas_lock = threading.Lock()
+_blas_holders = 0
+_blas_limit: Any = None
+
+
+def thread_count() -> int:
+    """LRSTATS_THREADS, or else the number of cores that this process may use."""
+    setting = os.environ.get("LRSTATS_THREADS")
+    if setting:
+        if not setting.isdecimal() or int(setting) < 1:
+            raise DataError(f"LRSTATS_THREADS is {setting!r}. Set it to a whole number, 1 or more.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "lrstats", initializer=lambda: setattr(_local, "is_worker", True))
+
+
+@cache
+def _blas() -> Any:
+    # numpy and scipy each ship a BLAS, and the controller sees only those that are loaded.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. The setting is process-wide, so the last caller to leave restores it."""
+    global _blas_holders, _blas_limit
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit = _blas().limit(limits=1)
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.restore_original_limits()
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Apply a function on the pool, yielding in the items' order so that sums do not depend on the thread count.
+
+    Only a few items are ahead of the consumer at any time, which bounds memory and makes Ctrl-C prompt.
+    """
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if len(first) < 2 or getattr(_local, "is_worker", False):
+        yield from map(function, chain(first, rest))
+        return
+    threads = thread_count()
+    pending: deque[Future[R]] = deque()
+    with single_blas_thread():
+        try:
+            for item in chain(first, rest):
+                pending.append(_pool(threads).submit(function, item))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def _forget_parent_threads() -> None:
+    global _blas_lock, _blas_holders
+    _pool.cache_clear()
+    _blas_lock = threading.Lock()
+    if _blas_holders:
+        _blas_limit.restore_original_limits()
+        _blas_holders = 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent_threads)

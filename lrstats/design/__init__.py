@@ -1,0 +1,1 @@
+"""From a table and a formula to rows, an outcome and a matrix."""

@@ -1,0 +1,1 @@
+"""Ranking features, and testing a whole vocabulary with controls."""

@@ -1,0 +1,1 @@
+"""Estimates, covariances and tests."""

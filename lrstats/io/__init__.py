@@ -1,0 +1,1 @@
+"""Reading files and accepting tables from other libraries."""

@@ -1,0 +1,1 @@
+"""Logistic models and their results."""

@@ -1,0 +1,1 @@
+"""What every result shares: notes, the table model and printing."""

@@ -1,0 +1,55 @@
+"""Paragraphs and grids as plain text."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from lrstats.results.grid import Block, Grid
+
+WIDTH = 100
+
+
+def to_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(_grid(block) if isinstance(block, Grid) else _paragraph(block) for block in blocks)
+
+
+def _paragraph(text: str) -> str:
+    lines = (_visible(line) for line in text.split("\n"))
+    return "\n".join(
+        textwrap.fill(line, WIDTH, subsequent_indent="  " * line.startswith("- "), break_on_hyphens=False)
+        for line in lines
+    )
+
+
+def _grid(grid: Grid) -> str:
+    header, *rows = [[_visible(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
+        padded = [cell + gaps[i] if i < grid.labels else gaps[i] + cell for i, cell in enumerate(cells)]
+        return "  ".join(padded).rstrip()
+
+    rule = "-" * (sum(widths) + 2 * (len(widths) - 1))
+    lines = [_paragraph(grid.title)] if grid.title else []
+    lines += [line(header), rule]
+    for position, row in enumerate(rows):
+        lines += [rule, line(row)] if position in grid.rules else [line(row)]
+    if grid.footnotes:
+        lines += [rule, *map(_paragraph, grid.footnotes)]
+    return "\n".join(lines)
+
+
+def _visible(text: str) -> str:
+    """Spell out control characters, which would break a row or drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(repr(char)[1:-1] if unicodedata.category(char) == "Cc" else char for char in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -1,0 +1,1 @@
+"""Nested models that answer one question."""

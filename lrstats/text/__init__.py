@@ -1,0 +1,1 @@
+"""Tokens, n-grams, lexicons and features from text."""
