@@ -6,8 +6,6 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-import lrstats
-
 
 @Parameter(name="*", group="Reading")
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +22,9 @@ class Reading:
 
     def open(self, file: Path) -> Any:
         """What to pass as `data`."""
-        return lrstats.read(file, encoding=self.encoding)
+        from lrstats.io.read import DataFile
+
+        return DataFile(file, encoding=self.encoding)
 
 
 @Parameter(name="*", group="Output")

@@ -1,5 +1,6 @@
 """The one way in for `data`: any supported table, as the pandas columns that a job uses."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from lrstats.core.errors import DataError, unknown
+from lrstats.io.read import DataFile
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,14 @@ class Loaded:
     index: pd.Index
     notes: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
+    events: dict[str, object] = field(default_factory=dict)
+    """For a column whose value labels stand for the codes 0 and 1, the level whose code was 1."""
 
 
 def column_names(data: Any) -> list[str]:
     """The names of a table's columns, without reading its rows."""
+    if isinstance(data, str | os.PathLike | DataFile):
+        return (data if isinstance(data, DataFile) else DataFile(data)).names()
     return [str(name) for name in (data if isinstance(data, pd.DataFrame) else _foreign(data)).columns]
 
 
@@ -29,7 +35,10 @@ def load(data: Any, names: Iterable[str]) -> Loaded:
     wanted = list(dict.fromkeys(names))
     known = column_names(data)
     check_columns(wanted, known)
-    if not isinstance(data, pd.DataFrame):
+    if isinstance(data, str | os.PathLike | DataFile):
+        data = (data if isinstance(data, DataFile) else DataFile(data)).frame(wanted)
+        known = list(data.columns)
+    elif not isinstance(data, pd.DataFrame):
         data, known = _foreign(data).select(wanted).to_pandas(), wanted
     keys = dict(zip(known, data.columns.tolist(), strict=True))
     return Loaded({name: data[keys[name]] for name in wanted}, data.index)

@@ -14,7 +14,7 @@ def to_text(blocks: Iterable[Block]) -> str:
 
 
 def _paragraph(text: str) -> str:
-    lines = (_visible(line) for line in text.split("\n"))
+    lines = (visible(line) for line in text.split("\n"))
     return "\n".join(
         textwrap.fill(line, WIDTH, subsequent_indent="  " * line.startswith("- "), break_on_hyphens=False)
         for line in lines
@@ -22,7 +22,7 @@ def _paragraph(text: str) -> str:
 
 
 def _grid(grid: Grid) -> str:
-    header, *rows = [[_visible(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    header, *rows = [[visible(cell) for cell in row] for row in (grid.header, *grid.rows)]
     widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
 
     def line(cells: Sequence[str]) -> str:
@@ -40,7 +40,7 @@ def _grid(grid: Grid) -> str:
     return "\n".join(lines)
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Spell out control characters, which would break a row or drive the terminal."""
     if text.isprintable():
         return text
