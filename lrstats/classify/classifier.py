@@ -1,0 +1,245 @@
+"""Logistic and softmax regression as a scikit-learn classifier."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, log_expit, log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from lrstats.classify import inputs, training
+from lrstats.classify.functions import softmax
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, listing
+from lrstats.results.notes import announce
+from lrstats.results.result import present
+from lrstats.solve.penalised.descent import Descent
+from lrstats.solve.penalised.objective import outputs_for
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Penalised logistic regression for two classes, and softmax regression for more.
+
+    It minimises the summed cross-entropy + α(ρ Σ|w| + (1 − ρ) Σw²). The bias is not penalised.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet", None}
+        ρ is 0 for "l2", 1 for "l1" and `l1_ratio` for "elasticnet".
+    alpha : float, "cv" or list of float
+        The penalty's strength. scikit-learn's C is 1/(2α) for L2 and 1/α for L1. "cv" chooses it by
+        cross-validated log loss, and a list chooses among its values.
+    l1_ratio : float
+        ρ, for the elastic net.
+    solver : {"auto", "sgd"}
+        "auto" finds the optimum by Newton's method, whatever the features' units. "sgd" is gradient descent.
+    tol : float, optional
+        For "auto", the share of the objective that may be left to gain (1e-8). For "sgd", the norm of the mean
+        objective's gradient at which to stop (1e-4); 0 runs every epoch.
+    class_weight : "balanced" or dict, optional
+        Multiplies the loss of each class's rows.
+    learning_rate : float or "auto"
+        The first update's step. "auto" sets it from the rows' mean squared length.
+    schedule : {"inverse_sqrt", "inverse", "constant"}
+        After t updates the rate is divided by √(1 + t/100), by 1 + t/100, or by nothing.
+    batch_size : int or None
+        Rows per update. None is all of them.
+    epochs : int
+        The most passes over the rows.
+    rng : int or numpy.random.Generator
+        Seeds the shuffling and the folds.
+    dev : float
+        The share of rows that gradient descent holds out, to stop when their loss rises.
+    folds : int
+        How many folds choose α.
+    max_iter : int
+        The most Newton iterations.
+
+    Attributes
+    ----------
+    classes_ : array
+        In sorted order.
+    coef_, intercept_ : array
+        A row of weights and a bias for each class. Two classes have one, for the second against the first.
+    alpha_ : float
+        The α that was used.
+    alpha_path_ : DataFrame or None
+        Each `alpha` tried, with its held-out `log_loss`.
+    loss_curve_, dev_loss_curve_ : list of float
+        The objective per row after each iteration or epoch, and the mean loss of the rows held out by `dev`.
+    n_iter_ : int
+        Iterations or epochs run.
+    converged_ : bool
+        Whether a stopping rule was met.
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        alpha: Any = 1.0,
+        l1_ratio: float = 0.5,
+        solver: str = "auto",
+        tol: float | None = None,
+        class_weight: Any = None,
+        learning_rate: float | str = "auto",
+        schedule: str = "inverse_sqrt",
+        batch_size: int | None = 1,
+        epochs: int = 100,
+        rng: Any = 0,
+        *,
+        dev: float = 0.0,
+        folds: int = 5,
+        max_iter: int = 200,
+    ) -> None:
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+        self.tol = tol
+        self.class_weight = class_weight
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.rng = rng
+        self.dev = dev
+        self.folds = folds
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train from the start.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            A row of numbers per item.
+        y : array
+            Each row's class.
+        sample_weight : array, optional
+            Multiplies each row's loss, as if the row were repeated.
+        """
+        with self._unchanged_on_failure():
+            descending = self.solver == "sgd"
+            notes = training.check_options(self, descending)
+            matrix, classes, codes, weights = self._checked(X, y, sample_weight, reset=True)
+            if weights is not None and not weights.all():
+                kept = weights > 0
+                present_codes, codes = np.unique(codes[kept], return_inverse=True)
+                matrix, classes, weights = matrix[kept], classes[present_codes], weights[kept]
+            inputs.check_several(classes)
+            weights = inputs.with_class_weights(weights, self.class_weight, classes, codes)
+            examples = training.Examples(matrix, classes, codes, weights)
+            train = training.train_by_descent if descending else training.train_by_newton
+            self._keep(train(self, examples), classes, np.bincount(codes), notes)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Make one pass of gradient descent over new rows, from the present weights.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array, optional
+            Every class that will occur. The first call needs it unless its own rows hold them all.
+        """
+        with self._unchanged_on_failure():
+            first = not hasattr(self, "coef_")
+            notes = training.check_options(self, descending=True)
+            matrix, found, codes, weights = self._checked(X, y, sample_weight, reset=first)
+            known = inputs.encode(classes, "classes")[0] if classes is not None else found if first else self.classes_
+            if not first and not np.array_equal(known, self.classes_):
+                raise DataError(f"classes differs from those of the first call, {listing(self.classes_)}.")
+            positions = pd.Index(known).get_indexer(found)
+            if len(known) < 2 or positions.min() < 0:
+                raise DataError(
+                    f"y holds {listing(found)}, and the known classes are {listing(known)}. "
+                    "Give every class, two or more, as classes= in the first call to partial_fit."
+                )
+            if isinstance(self.class_weight, str):
+                raise DataError("partial_fit cannot balance classes that it has yet to see. Give class_weight a dict.")
+            codes, counts = positions[codes], 0 if first else self.class_counts_
+            weights = inputs.with_class_weights(weights, self.class_weight, known, codes)
+            start = np.zeros((matrix.shape[1] + 1, outputs_for(len(known)))) if first else self._weights()
+            state = getattr(self, "_descent", None) or Descent(start, seen=float(np.sum(counts)))
+            state.weights = start
+            trained = training.continue_descent(self, training.Examples(matrix, known, codes, weights), state)
+            self._keep(trained, known, counts + np.bincount(codes, minlength=len(known)), notes)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Each row's score w·x + b: the second class's log odds, or a column per class if there are more than two."""
+        self._check_fitted()
+        if not hasattr(self, "n_features_in_"):  # The weights were set by hand.
+            self.n_features_in_ = np.shape(self.coef_)[-1]
+        scores = inputs.as_features(self, X, reset=False) @ np.atleast_2d(self.coef_).T
+        scores += self.intercept_
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probabilities, with a column for each of `classes_`."""
+        scores = self.decision_function(X)
+        return expit(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`, which stay finite where it gives 0."""
+        scores = self.decision_function(X)
+        return log_expit(np.column_stack([-scores, scores])) if scores.ndim == 1 else log_softmax(scores, axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest class. A tie, such as a probability of exactly 0.5, goes to the first."""
+        scores = self.decision_function(X)
+        return self.classes_[(expit(scores) > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how training went."""
+        return [str(note) for note in getattr(self, "_notes", ())]
+
+    def plot(self, **options: Any) -> Any:
+        """The loss curve, as a matplotlib figure."""
+        self._check_fitted()
+        return present("plot", self, **options)
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Any, Array, Array, Array | None]:
+        inputs.check_aligned(X=X, y=y, sample_weight=sample_weight)
+        matrix = inputs.as_features(self, X, reset=reset)
+        rows = matrix.shape[0]
+        return matrix, *inputs.as_labels(y, rows), inputs.as_row_weights(sample_weight, rows)
+
+    def _weights(self) -> Array:
+        return np.vstack([self.coef_.T, self.intercept_])
+
+    def _keep(self, trained: training.Trained, classes: Array, counts: Array, notes: list[str]) -> None:
+        self.classes_: Array = classes
+        self.class_counts_: Array = counts
+        self.coef_: Array = trained.weights[:-1].T
+        self.intercept_: Array = trained.weights[-1]
+        self.alpha_, self.converged_ = trained.alpha, trained.converged
+        path = trained.path
+        self.alpha_path_ = pd.DataFrame({"alpha": path.alphas, "log_loss": path.losses}) if path else None
+        self.loss_curve_, self.n_iter_ = list(trained.curve), len(trained.curve)
+        self.dev_loss_curve_ = list(trained.descent.held_out_curve) if trained.descent else []
+        self._descent = trained.descent
+        self._notes = announce([*notes, *trained.notes])
+
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "coef_"):
+            raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

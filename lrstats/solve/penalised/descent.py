@@ -1,0 +1,131 @@
+"""Gradient descent on each batch's mean loss: stochastic, mini-batch or full batch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError
+from lrstats.core.threads import single_blas_thread
+from lrstats.solve.penalised.epoch import run_epoch
+from lrstats.solve.penalised.objective import Loss, Penalty
+
+# The learning rate is divided by (1 + updates / DECAY_UPDATES) to this power.
+SCHEDULES = {"inverse_sqrt": 0.5, "inverse": 1.0, "constant": 0.0}
+DECAY_UPDATES = 100
+PATIENCE = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A `rate` of None is chosen from the data, and a `batch` of None is every row."""
+
+    penalty: Penalty
+    rate: float | None
+    schedule: str
+    batch: int | None
+
+
+@dataclass
+class Descent:
+    """Where training has got to. `seen` is the weight of the rows among which the penalty is shared."""
+
+    weights: Array
+    seen: float = 0.0
+    updates: int = 0
+    safe_rate: float = math.inf
+    credit: Array | None = None
+    curve: list[float] = field(default_factory=list)
+    held_out_curve: list[float] = field(default_factory=list)
+    gradient_norm: float = math.nan
+    stopped: Literal["gradient", "held_out", "epochs"] = "epochs"
+
+
+def descend(
+    loss: Loss,
+    settings: Settings,
+    state: Descent,
+    generator: np.random.Generator,
+    *,
+    epochs: int,
+    tol: float,
+    held_out: Loss | None = None,
+    advance: Callable[[float], None] = lambda amount: None,
+) -> None:
+    """Train on new rows, moving `state` on. Rows are shuffled before each epoch."""
+    rows, total = loss.rows, loss.total_weight
+    batch = min(settings.batch or rows.count, rows.count)
+    state.seen += total
+    per_row = settings.penalty.times(1.0 / state.seen)
+    own_share = per_row.times(total)
+    row_weights = np.ones(rows.count) if loss.row_weights is None else loss.row_weights * (rows.count / total)
+    data, indices, starts = _as_csr(loss)
+    if settings.rate is None:
+        state.safe_rate = min(state.safe_rate, _safe_rate(data, rows.count, row_weights, per_row))
+    rate = settings.rate or state.safe_rate
+    if 2 * rate * per_row.l2 >= 1:
+        raise _diverged(rate, "the penalty alone carries every weight past zero")
+    if state.credit is None or (per_row.l1 and not state.credit.size):
+        state.credit = np.zeros((*rows.shape[::-1], 2) if per_row.l1 else (0, 0, 2))
+    # Once the loop is loaded, even the smallest job is better off with it.
+    loaded = "compiled" in vars(run_epoch)
+    run = run_epoch.compiled if loaded else run_epoch.sized(2 * epochs * (rows.entries + rows.count) * rows.shape[1])
+    best = (math.inf, state.weights, 0)
+
+    with single_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        ceiling = math.log(max(2, rows.shape[1]))
+        if state.weights.any():
+            ceiling = max(ceiling, loss.at(state.weights, own_share).value / total)
+        for epoch in range(epochs):
+            updates = state.updates + np.arange(-(-rows.count // batch))
+            rates = rate / (1.0 + updates / DECAY_UPDATES) ** SCHEDULES[settings.schedule]
+            order = generator.permutation(rows.count) if batch < rows.count else np.arange(rows.count)
+            weights = state.weights.T.copy()
+            rows_given = (data, indices, starts, not rows.sparse, loss.y, row_weights)
+            run(*rows_given, order, batch, rates, per_row.l1, per_row.l2, weights, state.credit)
+            state.weights, state.updates = np.ascontiguousarray(weights.T), state.updates + len(rates)
+            point = loss.at(state.weights, own_share)
+            if not math.isfinite(point.value):
+                raise _diverged(rate, "the loss is no longer finite")
+            state.curve.append(point.value / total)
+            state.gradient_norm = float(np.linalg.norm(own_share.steepest(state.weights, point.gradient))) / total
+            advance(1)
+            if state.gradient_norm <= tol:
+                state.stopped = "gradient"
+                break
+            if held_out is not None:
+                state.held_out_curve.append(held_out.at(state.weights, Penalty(0, 0)).value / held_out.total_weight)
+                if state.held_out_curve[-1] < best[0]:
+                    best = (state.held_out_curve[-1], state.weights, epoch)
+                elif epoch - best[2] >= PATIENCE:
+                    state.weights, state.stopped = best[1], "held_out"
+                    break
+    # The logistic gradient is bounded, so too long a step shows as a high loss, and seldom as an overflow.
+    if state.curve[-1] > 1.5 * ceiling:
+        raise _diverged(rate, f"the mean loss rose from {ceiling:.3g} to {state.curve[-1]:.3g}")
+
+
+def _as_csr(loss: Loss) -> tuple[Array, Array, Array]:
+    """Unsigned positions spare the compiled loop a check for negative indices."""
+    matrix = loss.rows.matrix
+    if not loss.rows.sparse:
+        starts = np.arange(loss.rows.count + 1, dtype=np.uint64) * np.uint64(loss.rows.features)
+        return np.ascontiguousarray(matrix).ravel(), np.zeros(0, np.uint32), starts
+    indices = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
+    return np.ascontiguousarray(matrix.data), indices, matrix.indptr.astype(np.uint64)
+
+
+def _safe_rate(data: Array, count: int, row_weights: Array, per_row: Penalty) -> float:
+    """The inverse of a bound on an average row's curvature."""
+    squared_length = 1.0 + float(np.einsum("i,i->", data, data)) / count
+    return 1.0 / (0.5 * squared_length * float(np.mean(row_weights**2)) + 4 * per_row.l2)
+
+
+def _diverged(rate: float, sign: str) -> DataError:
+    return DataError(
+        f"Gradient descent diverges at a learning rate of {rate:.3g}: {sign}. "
+        "Lower learning_rate, scale the features, or use solver='auto'."
+    )

@@ -1,0 +1,92 @@
+"""One pass of gradient descent over the rows."""
+
+import math
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.jit import Kernel
+
+
+@Kernel
+def run_epoch(
+    data: Array,
+    indices: Array,
+    starts: Array,
+    dense: bool,
+    y: Array,
+    row_weights: Array,
+    order: Array,
+    batch: int,
+    rates: Array,
+    l1: float,
+    l2: float,
+    weights: Array,
+    credit: Array,
+) -> None:
+    """Update `weights`, which here are (outputs, features + 1), once for each batch of the rows in `order`.
+
+    Rows are in CSR form with unsigned positions; dense ones need no `indices`. `l1` and `l2` are per row.
+
+    An update touches only the features that its rows hold. L2 shrinks a common scale instead of each weight. L1 is
+    the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009): `due` is what any weight could have been charged
+    in this pass, and `credit` adjusts that for what each has paid.
+    """
+    outputs, bias = weights.shape[0], weights.shape[1] - 1
+    excess = np.empty((batch, outputs))
+    scale, due = 1.0, 0.0
+    for update in range(len(rates)):
+        first = update * batch
+        size = min(batch, len(order) - first)
+        for i in range(size):
+            row = order[first + i]
+            begin, end = starts[row], starts[row + 1]
+            top = -math.inf
+            for k in range(outputs):
+                total = 0.0
+                for at in range(begin, end):
+                    total += data[at] * weights[k, at - begin if dense else indices[at]]
+                excess[i, k] = total * scale + weights[k, bias]
+                top = max(top, excess[i, k])
+            if outputs == 1:
+                odds = math.exp(-abs(top))
+                excess[i, 0] = (1.0 if top >= 0 else odds) / (1.0 + odds) - y[row]
+            else:
+                total = 0.0
+                for k in range(outputs):
+                    excess[i, k] = math.exp(excess[i, k] - top)
+                    total += excess[i, k]
+                for k in range(outputs):
+                    excess[i, k] /= total
+                excess[i, y[row]] -= 1.0
+        scale *= 1.0 - 2.0 * l2 * rates[update]
+        due += l1 * rates[update] / scale
+        for i in range(size):
+            row = order[first + i]
+            begin, end = starts[row], starts[row + 1]
+            for k in range(outputs):
+                move = rates[update] * row_weights[row] * excess[i, k] / size
+                weights[k, bias] -= move
+                move /= scale
+                for at in range(begin, end):
+                    weights[k, at - begin if dense else indices[at]] -= move * data[at]
+        settle = scale < 1e-9 or update == len(rates) - 1
+        if l1 > 0:
+            for i in range(1 if settle or dense else size):
+                row = order[first + i]
+                for n in range(bias if settle or dense else np.int64(starts[row + 1] - starts[row])):
+                    j = n if settle or dense else np.int64(indices[np.int64(starts[row]) + n])
+                    for k in range(outputs):
+                        weight = weights[k, j]
+                        sign = 1.0 if weight > 0 else -1.0
+                        paid = sign * min(abs(weight), max(0.0, due + credit[k, j, 0] - sign * credit[k, j, 1]))
+                        weights[k, j] -= paid
+                        credit[k, j, 1] += paid
+        if settle:
+            for k in range(outputs):
+                for j in range(bias):
+                    weights[k, j] *= scale
+                    if l1 > 0:
+                        credit[k, j, 0] = (credit[k, j, 0] + due) * scale
+                        credit[k, j, 1] *= scale
+            scale, due = 1.0, 0.0
