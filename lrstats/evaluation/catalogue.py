@@ -1,0 +1,41 @@
+"""The metrics that have names."""
+
+from typing import Any
+
+from lrstats.core.errors import DataError, unknown
+from lrstats.evaluation.functions import Function
+from lrstats.evaluation.label_metrics import Accuracy, Agreement, averaged
+from lrstats.evaluation.metric import Mean
+from lrstats.evaluation.probability_metrics import Auc, Brier, LogLoss
+from lrstats.evaluation.scorer import Measure
+from lrstats.evaluation.translation import Bleu, Chrf
+
+_F_SCORES = [
+    averaged(name, recall_share, average)
+    for average in ("binary", "macro", "micro", "weighted")
+    for name, recall_share in (("precision", 0.0), ("recall", 1.0), ("f1", 0.5))
+]
+_OTHERS = [Agreement("mcc"), Agreement("kappa"), Auc(), LogLoss(), Brier(), Mean(), Bleu(), Chrf()]
+_NAMED = {metric.name: metric for metric in (Accuracy(), *_F_SCORES, *_OTHERS)}
+NAMES = tuple(_NAMED)
+
+
+def get(metric: Any) -> Measure:
+    """The metric for a name, a `Metric` or a `function(gold, predicted)`. Call it to score one system.
+
+    Parameters
+    ----------
+    metric : str, Metric or callable
+        Anything that `compare` takes as `metric=`.
+    """
+    if isinstance(metric, Measure):
+        return metric
+    if isinstance(metric, str):
+        if metric not in _NAMED:
+            raise unknown("metric", metric, NAMES)
+        return _NAMED[metric]
+    if isinstance(metric, type):
+        raise DataError(f"metric is the class {metric.__name__}. Give an instance: {metric.__name__}().")
+    if not callable(metric):
+        raise DataError(f"metric is a {type(metric).__name__}. Give one name, one Metric or one function.")
+    return Function(metric)

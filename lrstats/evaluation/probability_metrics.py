@@ -1,0 +1,164 @@
+"""Metrics of predicted probabilities and scores: log loss, the Brier score and AUC."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, counted
+from lrstats.core.labels import label
+from lrstats.evaluation.classes import check_probabilities, class_scores, columns_of, encode, find_positive
+from lrstats.evaluation.draws import Plan
+from lrstats.evaluation.inputs import Items
+from lrstats.evaluation.metric import Mean
+from lrstats.evaluation.ranks import Ranking, midranks, swap_gains
+from lrstats.evaluation.scorer import Cells, Measure, Scorer
+from lrstats.evaluation.sums import Summed
+from lrstats.evaluation.swaps import Permutation, sign_test
+from lrstats.results.notes import Caution
+
+_LEAST_PROBABILITY = float(np.finfo(float).eps)
+
+
+def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
+    """For each system, the column of each item's gold class and the (items, classes) scores."""
+    gold = encode(items.required_gold(metric))
+    read, detail = [], ""
+    for output in items.outputs:
+        values, classes = class_scores(output, gold.levels, items.positive)
+        if metric != "auc":
+            check_probabilities(output.name, values)
+        if len(classes) == 2 or (len(classes) > 1 and items.positive is not None):
+            position = find_positive(classes, items.positive)
+            position = classes.index(gold.levels[-1]) if position is None else position
+            values, classes = values[:, [position]], [classes[position]]
+        if read and values.shape[1] != read[0][1].shape[1]:
+            raise DataError(
+                f"{output.name} and {items.outputs[0].name} score different classes. Give the same columns."
+            )
+        detail = f"positive class {label(classes[0])}" if len(classes) == 1 else ""
+        read.append((columns_of(gold, classes), values))
+    return read, detail
+
+
+class Loss(Mean):
+    """`statistics` takes the column of each item's gold class (−1 for none) and (items, classes) probabilities."""
+
+    higher_is_better = False
+
+    @abstractmethod
+    def losses(self, gold: Array, predicted: Array) -> Array:
+        """Each item's loss."""
+
+    @abstractmethod
+    def surprise(self, losses: Array, classes: int) -> float:
+        """The loss of a confident mistake, which a sample this small may not hold."""
+
+    def cautions(self, name: str, losses: Array) -> list[str]:
+        return []
+
+    def statistics(self, gold: Any, predicted: Any) -> Array:
+        return super().statistics(None, self.losses(gold, predicted))
+
+    def bind(self, items: Items) -> Scorer:
+        read, detail = _read(items, self.name)
+        tables, notes = [], []
+        for output, (gold, values) in zip(items.outputs, read, strict=True):
+            losses = self.losses(gold, values)
+            tables.append(self.table(losses))
+            notes += self.cautions(output.name, losses)
+        return Summed(self, tables, items.groups, notes, detail)
+
+
+def _of_gold(gold: Array, predicted: Array) -> Array:
+    if predicted.shape[1] == 1:
+        return np.where(gold == 0, predicted[:, 0], 1 - predicted[:, 0])
+    return predicted[np.arange(len(gold)), gold]
+
+
+class LogLoss(Loss):
+    name = "log_loss"
+
+    def losses(self, gold: Array, predicted: Array) -> Array:
+        return 0.0 - np.log(np.maximum(_of_gold(gold, predicted), _LEAST_PROBABILITY))
+
+    def surprise(self, losses: Array, classes: int) -> float:
+        return float(max(losses.max(), np.log(len(losses) * classes)))
+
+    def cautions(self, name: str, losses: Array) -> list[str]:
+        certain = int((losses >= -np.log(_LEAST_PROBABILITY)).sum())
+        note = (
+            f"{name} gives the right class no probability on {counted(certain, 'item')}. "
+            f"The log loss counts that as {_LEAST_PROBABILITY:.1e}, and its size depends on this choice."
+        )
+        return [Caution(note)] if certain else []
+
+
+class Brier(Loss):
+    """From 0 to 1 for two classes, and from 0 to 2 for more, as in scikit-learn."""
+
+    name = "brier"
+    span = 2.0
+
+    def losses(self, gold: Array, predicted: Array) -> Array:
+        own = _of_gold(gold, predicted)
+        if predicted.shape[1] == 1:
+            return (1 - own) ** 2
+        return np.maximum(np.einsum("ik,ik->i", predicted, predicted) - 2 * own + 1, 0)
+
+    def surprise(self, losses: Array, classes: int) -> float:
+        return 1.0 if classes == 1 else 2.0
+
+
+class Auc(Measure):
+    """The area under the ROC curve. It is a sum over pairs of items, not over items, so it has its own scorer."""
+
+    name = "auc"
+    span = 1.0
+
+    def bind(self, items: Items) -> Scorer:
+        read, detail = _read(items, self.name)
+        scorer = Ranked(read, items.groups)
+        if not scorer.rankings[0]:
+            raise DataError("AUC needs items both inside and outside the positive class, and gold has only one kind.")
+        scorer.detail = detail or "each class against the rest"
+        return scorer
+
+
+class Ranked(Scorer):
+    """AUC, averaged over the classes that gold has, each against the rest."""
+
+    def __init__(self, systems: Sequence[tuple[Array, Array]], groups: Array | None) -> None:
+        self.groups = groups
+        self.units = len(systems[0][0]) if groups is None else int(groups.max()) + 1
+        self.rankings = [_rankings(gold, values) for gold, values in systems]
+        self.scores = np.array([np.mean([one.auc for one in own] or np.nan) for own in self.rankings])
+
+    def cells(self, systems: Sequence[int]) -> Cells:
+        def score(weights: Array) -> Array:
+            areas = [[one.weighted(weights, self.groups) for one in self.rankings[system]] for system in systems]
+            return np.mean(areas, axis=1).T
+
+        return Cells(np.ones(self.units, int), score, len(self.rankings[0][0].positive))
+
+    def support(self) -> float:
+        """About how many items the score rests on."""
+        return float(len(self.rankings[0]) / np.mean([1 / one.support for one in self.rankings[0]]))
+
+    def unseen_variance(self, a: int, b: int) -> float:
+        return 0.5 / self.support() ** 2
+
+    def permutation(self, a: int, b: int, side: int, plan: Plan) -> Permutation:
+        pairs = list(zip(self.rankings[a], self.rankings[b], strict=True))
+        # One class keeps its gains whole, which allows the exact test.
+        gains = sum(swap_gains(first, second) * (pairs[0][0].pairs / first.pairs) for first, second in pairs)
+        gains = np.asarray(gains if self.groups is None else np.bincount(self.groups, gains))
+        return sign_test(gains, np.ones(len(gains), np.int8), side, plan)
+
+
+def _rankings(gold: Array, values: Array) -> list[Ranking]:
+    """In the order of each class's first item, so that the order of a system's columns does not matter."""
+    members = sorted(((gold == column, column) for column in range(values.shape[1])), key=lambda one: one[0].argmax())
+    return [Ranking(own, midranks(values[:, column])) for own, column in members if 0 < own.sum() < len(own)]

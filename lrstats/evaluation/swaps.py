@@ -1,0 +1,129 @@
+"""The paired permutation test: under the null, each unit's two outputs could as well have been swapped."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betainc, gammaln
+
+from lrstats.core.arrays import Array
+from lrstats.core.threads import parallel_map
+from lrstats.evaluation.draws import SWAPS, Plan, at_least, batch_size, net_signs
+
+_MOST_ENUMERATED = 2**16
+_MOST_CONVOLUTION_STEPS = 3e8
+_SIGNS_OF_BYTE = 1.0 - 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0)
+
+
+class Permutation(NamedTuple):
+    p_value: float
+    exact: bool
+
+
+def swap_test(
+    statistic: Callable[[Array], Array],
+    counts: Array,
+    side: int,
+    plan: Plan,
+    *,
+    scale: float,
+    width: int,
+    most_enumerated: int = 0,
+    threads: bool = True,
+) -> Permutation:
+    """Test any statistic of the cells' net signs (see `net_signs`), by enumeration if there are few patterns.
+
+    `counts` ascend. `scale` is the size of the numbers whose rounding errors reach the statistic.
+    """
+    observed = float(statistic(counts[None].astype(float))[0])
+    tolerance = 1e-13 * scale + 1e-11 * abs(observed)
+    patterns = math.prod(int(count) + 1 for count in counts[:64])
+    if patterns > max(plan.resamples, most_enumerated):
+        values = plan.run(lambda rng, size: statistic(net_signs(counts, rng, size)), width, SWAPS, threads)
+        return Permutation(plan.p_value(at_least(values, observed, side, tolerance)), False)
+    chances = [_fair_coins(count) for count in counts]
+    inside = outside = 0.0
+    for start in range(0, patterns, batch_size(width)):
+        numbers = np.arange(start, min(start + batch_size(width), patterns))
+        swapped = np.column_stack(np.unravel_index(numbers, tuple(counts + 1)))
+        chance = np.prod([table[times] for table, times in zip(chances, swapped.T, strict=True)], axis=0)
+        extreme = at_least(statistic(counts - 2.0 * swapped), observed, side, tolerance)
+        inside, outside = inside + chance[extreme].sum(), outside + chance[~extreme].sum()
+        plan.advance(len(numbers) * plan.resamples / patterns)
+    return Permutation(float(inside / (inside + outside)), True)
+
+
+def sign_test(gains: Array, counts: Array, side: int, plan: Plan) -> Permutation:
+    """The same test where δ is a sum of the units' gains for A, so that a swap only turns a sign."""
+    gains, counts = gains[gains != 0], counts[gains != 0]
+    if not len(gains):
+        plan.advance(plan.resamples)
+        return Permutation(1.0, True)
+    observed, total = float(gains @ counts), float(np.abs(gains) @ counts)
+    sizes = np.abs(gains)
+    if sizes.min() == sizes.max():
+        tail = _binomial_tail(int(counts.sum()))
+        observed, total = round(observed / sizes[0]), int(counts.sum())
+    elif total * counts.sum() <= _MOST_CONVOLUTION_STEPS and total <= 1e7 and (sizes == np.round(sizes)).all():
+        tail = _lattice_tail(sizes.astype(int), counts)
+    elif len(gains) * 40 < counts.sum() or counts.sum() <= 64:
+        order = np.argsort(counts, kind="stable")
+        gains, counts = gains[order], counts[order]
+        options = {"width": len(gains), "most_enumerated": _MOST_ENUMERATED}
+        return swap_test(lambda signs: signs @ gains, counts, side, plan, scale=10 * total, threads=True, **options)
+    else:
+        sums = _random_sums(np.repeat(gains, counts), plan)
+        return Permutation(plan.p_value(at_least(sums, observed, side, 1e-12 * total)), False)
+    plan.advance(plan.resamples)
+    # δ = 2 × (the sizes that favour A) − total, and it is symmetric about 0.
+    needed = round((total + (side * observed if side else abs(observed))) / 2)
+    return Permutation(min(1.0, tail(needed) * (1 if side else 2)) if needed > 0 else 1.0, True)
+
+
+def _fair_coins(count: int) -> Array:
+    """The chance of each number of heads."""
+    if count <= 200:
+        return np.array([math.comb(int(count), heads) / 2 ** int(count) for heads in range(count + 1)])
+    log_factorial = gammaln(np.arange(count + 1) + 1.0)
+    return np.exp(log_factorial[-1] - log_factorial - log_factorial[::-1] - count * math.log(2))
+
+
+def _binomial_tail(count: int) -> Callable[[int], float]:
+    if count <= 200:
+        return lambda heads: float(_fair_coins(count)[heads:].sum())
+    return lambda heads: float(betainc(heads, count - heads + 1, 0.5))
+
+
+def _lattice_tail(sizes: Array, counts: Array) -> Callable[[int], float]:
+    """The upper tail of a sum of whole numbers, each of which is in or out by a fair coin."""
+    chances = np.ones(1)
+    distinct, which = np.unique(sizes, return_inverse=True)
+    for size, count in zip(distinct, np.bincount(which, counts).astype(int), strict=True):
+        grown = np.zeros(len(chances) + size * count)
+        for heads, chance in enumerate(_fair_coins(count)):
+            grown[heads * size : heads * size + len(chances)] += chance * chances
+        chances = grown
+    return lambda needed: float(chances[needed:].sum())
+
+
+def _random_sums(gains: Array, plan: Plan) -> Array:
+    """Sums under random signs. Eight gains have 256 signed sums, so one random byte settles eight units."""
+    octets = np.pad(gains, (0, -len(gains) % 8)).reshape(-1, 8)
+    step = 256
+
+    def part(start: int) -> Array:
+        rng, sums = plan.generator(SWAPS, start), np.zeros(plan.resamples)
+        tables = octets[start : start + step] @ _SIGNS_OF_BYTE
+        rows = max(1, 2**16 // plan.resamples)
+        for first in range(0, len(tables), rows):
+            some = tables[first : first + rows]
+            picks = rng.bit_generator.random_raw((len(some), plan.resamples // 8 + 1)).view(np.uint8)
+            sums += some.take(picks[:, : plan.resamples] + 256 * np.arange(len(some))[:, None], mode="clip").sum(axis=0)
+        return sums
+
+    starts, total = range(0, len(octets), step), np.zeros(plan.resamples)
+    for sums in parallel_map(part, starts):
+        total += sums
+        plan.advance(plan.resamples / len(starts))
+    return total
