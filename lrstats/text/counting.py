@@ -1,0 +1,143 @@
+"""From tokens to a sparse matrix of n-gram counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, check_choice
+from lrstats.core.threads import parallel_map
+from lrstats.text.column import TextColumn
+from lrstats.text.tokens import Tokenizer, Tokens, offsets_of, split_characters, split_words
+
+LONGEST_NGRAM = 20
+_BLOCK_ENTRIES = 1 << 19
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A column of `matrix` for each of `names`."""
+
+    matrix: sp.csr_matrix
+    names: pa.LargeStringArray
+
+    def docs(self) -> Array:
+        """How many rows hold each column."""
+        return np.bincount(self.matrix.indices, minlength=len(self.names))
+
+    def moved(self, columns: Array, width: int) -> sp.csr_matrix:
+        """Add each column into the one that `columns` gives for it. -1 leaves it out."""
+        if width == len(columns) and np.array_equal(columns, np.arange(width)):
+            return self.matrix
+        targets = columns.astype(np.int32).take(self.matrix.indices)
+        kept = targets >= 0
+        return tally(targets[kept], offsets_of(kept)[self.matrix.indptr], width, self.matrix.data[kept])
+
+    def sorted(self, keep: Array) -> "Counts":
+        """The columns of a mask, in the order of their names."""
+        kept = np.flatnonzero(keep)
+        kept = kept[pc.sort_indices(self.names.take(kept)).to_numpy()]
+        columns = np.full(len(keep), -1)
+        columns[kept] = np.arange(len(kept))
+        return Counts(self.moved(columns, len(kept)), self.names.take(kept))
+
+
+def tally(columns: Array, offsets: Array, width: int, values: Array | None = None) -> sp.csr_matrix:
+    """A matrix whose row i adds up the values, or ones, at `columns[offsets[i]:offsets[i + 1]]`."""
+
+    def block(rows: tuple[int, int]) -> sp.csr_matrix:
+        ends = offsets[rows[0] : rows[1] + 1]
+        span = slice(ends[0], ends[-1])
+        data = np.ones(ends[-1] - ends[0], np.int32) if values is None else values[span].copy()
+        matrix = sp.csr_matrix((data, columns[span].copy(), ends - ends[0]), shape=(len(ends) - 1, width))
+        matrix.sum_duplicates()
+        return matrix
+
+    cuts = np.unique(np.searchsorted(offsets, np.arange(_BLOCK_ENTRIES, offsets[-1], _BLOCK_ENTRIES)))
+    blocks = list(parallel_map(block, pairwise([0, *cuts, len(offsets) - 1])))
+    return blocks[0] if len(blocks) == 1 else sp.vstack(blocks, format="csr")
+
+
+def whole_number(option: str, value: Any, most: int | None = None) -> int:
+    """Refuse anything but 1, 2, 3 and so on."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= (most or int(value)):
+        bounds = f"from 1 to {most:,}" if most else "1 or more"
+        raise DataError(f"{option}={value!r} is not valid. Give a whole number, {bounds}.")
+    return int(value)
+
+
+def ngram_sizes(ngrams: Any) -> range:
+    """The sizes that `ngrams=2` (1 and 2) or `ngrams=(2, 4)` asks for."""
+    pair = ngrams if isinstance(ngrams, tuple | list) and len(ngrams) == 2 else (1, ngrams)
+    low, high = (whole_number("ngrams", size, LONGEST_NGRAM) for size in pair)
+    if low > high:
+        raise DataError(f"ngrams={ngrams!r} is not valid. Put the smaller size first.")
+    return range(low, high + 1)
+
+
+def count_terms(
+    column: TextColumn, ngrams: Any, unit: str, tokenizer: Tokenizer | None, lowercase: bool
+) -> tuple[Counts, Tokens]:
+    """Every n-gram of every text, and the tokens that they were made from."""
+    sizes = ngram_sizes(ngrams)
+    check_choice("unit", unit, ("word", "character"))
+    if unit == "character" and tokenizer is not None:
+        raise DataError("unit='character' takes no tokenizer. Leave out one of the two.")
+    tokens = split_words(column, tokenizer, lowercase) if unit == "word" else split_characters(column, lowercase)
+    grams = _ngrams(tokens, sizes[-1], " " if unit == "word" else "")
+    parts = [
+        Counts(tally(gram.ids, gram.offsets, len(gram.vocabulary)), gram.vocabulary)
+        for size, gram in enumerate(grams, 1)
+        if size in sizes
+    ]
+    if len(parts) == 1 and (tokenizer is None or sizes[0] == 1):
+        return parts[0], tokens
+    matrix = sp.hstack([part.matrix for part in parts], format="csr")
+    counts = Counts(matrix, pa.concat_arrays([part.names for part in parts]))
+    if tokenizer is not None:  # A token of the user's, such as "new york", can be spelled like an n-gram.
+        names = counts.names.dictionary_encode()
+        counts = Counts(counts.moved(names.indices.to_numpy(), len(names.dictionary)), names.dictionary)
+    return counts, tokens
+
+
+def _ngrams(tokens: Tokens, longest: int, separator: str) -> Iterator[Tokens]:
+    """The n-grams of each size in turn. One is numbered by the shorter one that starts it and by its last token."""
+    grams = tokens
+    yield grams
+    base = max(len(tokens.vocabulary), 1)
+    last = tokens.ids
+    for _ in range(1, longest):
+        used = grams.lengths > 0
+        not_first, not_last = np.ones((2, len(grams.ids)), bool)
+        not_first[grams.offsets[:-1][used]] = not_last[grams.offsets[1:][used] - 1] = False
+        last = last[not_first]
+        encoded = pa.array(grams.ids[not_last].astype(np.int64) * base + last).dictionary_encode()
+        heads, tails = np.divmod(encoded.dictionary.to_numpy(), base)
+        names = pc.binary_join_element_wise(
+            grams.vocabulary.take(heads), tokens.vocabulary.take(tails), pa.scalar(separator, pa.large_string())
+        )
+        grams = Tokens(encoded.indices.to_numpy(), offsets_of(grams.lengths - used), names)
+        yield grams
+
+
+def frequent(counts: Counts, min_docs: int) -> Array:
+    """A mask of the terms in at least `min_docs` texts. Refuses to leave none."""
+    docs = counts.docs()
+    if not len(docs):
+        raise DataError(
+            f"The vocabulary is empty: none of the {counts.matrix.shape[0]:,} texts holds a term. "
+            "Check that this is the column of texts, and that they are as long as the n-grams."
+        )
+    if docs.max() < min_docs:
+        raise DataError(
+            f"The vocabulary is empty: no term is in min_docs={min_docs} texts. "
+            f"The commonest is in {docs.max():,}, so lower min_docs."
+        )
+    return docs >= min_docs

@@ -1,0 +1,188 @@
+"""Texts to a sparse matrix, as a scikit-learn transformer."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, check_choice
+from lrstats.results.notes import announce
+from lrstats.text.column import text_column
+from lrstats.text.counting import Counts, count_terms, frequent, ngram_sizes, whole_number
+from lrstats.text.hashing import MOST_BUCKETS, hashed_columns
+from lrstats.text.tokens import Tokenizer
+from lrstats.text.words import normalize, tokenize
+
+WEIGHTINGS = ("count", "presence", "log", "tfidf")
+
+
+class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn texts into a sparse matrix with the tokenizer of `document_terms`.
+
+    Parameters
+    ----------
+    weighting : {"count", "presence", "log", "tfidf"}
+        A term's count c; 1; 1 + ln c; or (1 + ln c) × (1 + ln((1 + texts) / (1 + texts with the term))).
+    ngrams, min_docs, tokenizer, unit, lowercase
+        As in `document_terms`.
+    max_terms : int, optional
+        Keep only this many terms: those that the most texts hold.
+    vocabulary : list of str, optional
+        Count these terms only, in this order.
+    buckets : int, optional
+        Hash the terms into this many columns, and keep no vocabulary.
+    norm : {"auto", "l2", "l1", None}
+        Scale each row to length 1, or to sum 1. "auto" is "l2" for tf-idf and None otherwise.
+
+    Attributes
+    ----------
+    vocabulary_ : dict or None
+        Each term's column. None with `buckets`.
+    idf_ : ndarray or None
+        Each column's inverse document frequency, for "tfidf".
+    n_texts_ : int
+        The texts that it was fitted on.
+    """
+
+    vocabulary_: dict[str, int] | None
+    idf_: Array | None
+
+    def __init__(
+        self,
+        weighting: str = "count",
+        *,
+        ngrams: int | tuple[int, int] = 1,
+        min_docs: int = 1,
+        tokenizer: Tokenizer | None = None,
+        unit: str = "word",
+        lowercase: bool = True,
+        max_terms: int | None = None,
+        vocabulary: Iterable[str] | None = None,
+        buckets: int | None = None,
+        norm: str | None = "auto",
+    ) -> None:
+        self.weighting = weighting
+        self.ngrams = ngrams
+        self.min_docs = min_docs
+        self.tokenizer = tokenizer
+        self.unit = unit
+        self.lowercase = lowercase
+        self.max_terms = max_terms
+        self.vocabulary = vocabulary
+        self.buckets = buckets
+        self.norm = norm
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary and the document frequencies of the texts `X`."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> sp.csr_matrix:
+        """`fit`, then `transform`, reading the texts once."""
+        return self._weigh(self._fit(X))
+
+    def transform(self, X: Any) -> sp.csr_matrix:
+        """A row per text. Terms that are not in the vocabulary are left out."""
+        check_is_fitted(self)
+        return self._weigh(self._place(self._count(X)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The term of each column, or "bucket 0", "bucket 1" and so on."""
+        check_is_fitted(self)
+        return np.array(list(self.vocabulary_ or (f"bucket {i}" for i in range(self.buckets or 0))), dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.requires_fit = self.buckets is None or self.weighting == "tfidf"
+        return tags
+
+    def _count(self, texts: Any) -> Counts:
+        self._check_options()
+        column = text_column(texts)
+        if column.missing.any():
+            raise DataError(
+                f"{column.missing.sum():,} of the texts are missing (the first at position {column.missing.argmax()}). "
+                "Drop those rows, or fill them with '' to treat them as texts with no words."
+            )
+        counts, tokens = count_terms(column, self.ngrams, self.unit, self.tokenizer, self.lowercase)
+        announce(tokens.notes)
+        return counts
+
+    def _check_options(self) -> None:
+        check_choice("weighting", self.weighting, WEIGHTINGS)
+        check_choice("norm", self.norm, ("auto", "l2", "l1", None))
+        prunes = whole_number("min_docs", self.min_docs) > 1 or self.max_terms is not None
+        if self.max_terms is not None:
+            whole_number("max_terms", self.max_terms)
+        if self.buckets is not None:
+            whole_number("buckets", self.buckets, MOST_BUCKETS)
+        if prunes + (self.buckets is not None) + (self.vocabulary is not None) > 1:
+            raise DataError("buckets, vocabulary, and min_docs or max_terms each choose the columns. Give only one.")
+
+    def _fit(self, texts: Any) -> sp.csr_matrix:
+        counts = self._count(texts)
+        if self.buckets is None and self.vocabulary is None:
+            keep = frequent(counts, self.min_docs)
+            if self.max_terms is not None and keep.sum() > self.max_terms:
+                counts = counts.sorted(keep)  # Ties then fall alphabetically, whatever the order of the texts.
+                keep = np.zeros(len(counts.names), bool)
+                keep[np.argsort(-counts.docs(), kind="stable")[: self.max_terms]] = True
+            counts = counts.sorted(keep)
+            self.vocabulary_ = dict(zip(counts.names.to_pylist(), range(len(counts.names)), strict=True))
+            matrix = counts.matrix
+        else:
+            self.vocabulary_ = None if self.vocabulary is None else self._given_vocabulary(self.vocabulary)
+            matrix = self._place(counts)
+        self.n_texts_, width = matrix.shape
+        self.idf_ = None
+        if self.weighting == "tfidf":
+            self.idf_ = 1 + np.log((1 + self.n_texts_) / (1 + np.bincount(matrix.indices, minlength=width)))
+        return matrix
+
+    def _given_vocabulary(self, terms: Iterable[str]) -> dict[str, int]:
+        listed = [] if isinstance(terms, str) or not isinstance(terms, Iterable) else list(terms)
+        if not listed or not all(isinstance(term, str) for term in listed):
+            raise DataError("vocabulary must be a list of one or more strings.")
+        spelled = [self._spelling(term) for term in (sorted(listed) if isinstance(terms, set | frozenset) else listed)]
+        return {term: column for column, term in enumerate(dict.fromkeys(spelled))}
+
+    def _spelling(self, term: str) -> str:
+        """A given term as the tokenizer would write it. One that could never be counted is refused."""
+        if self.tokenizer is not None:
+            return term.lower() if self.lowercase else term
+        by_word = self.unit == "word"
+        parts = tokenize(term, lowercase=self.lowercase) if by_word else list(normalize(term, self.lowercase))
+        if len(parts) not in ngram_sizes(self.ngrams):
+            raise DataError(
+                f"The vocabulary's {term!r} is {len(parts)} {self.unit}s long, so ngrams={self.ngrams!r} never "
+                "counts it. Change ngrams, or leave it out."
+            )
+        return (" " if by_word else "").join(parts)
+
+    def _place(self, counts: Counts) -> sp.csr_matrix:
+        if self.buckets is not None:
+            return counts.moved(hashed_columns(counts.names, self.buckets), self.buckets)
+        assert self.vocabulary_ is not None
+        columns = map(self.vocabulary_.get, counts.names.to_pylist(), repeat(-1))
+        return counts.moved(np.fromiter(columns, np.int32, len(counts.names)), len(self.vocabulary_))
+
+    def _weigh(self, counts: sp.csr_matrix) -> sp.csr_matrix:
+        values = np.ones(counts.nnz) if self.weighting == "presence" else counts.data.astype(float)
+        if self.weighting in ("log", "tfidf"):
+            np.log(values, out=values)
+            values += 1
+        if self.weighting == "tfidf":
+            assert self.idf_ is not None
+            values *= self.idf_.take(counts.indices)
+        norm = self.norm if self.norm != "auto" else "l2" if self.weighting == "tfidf" else None
+        if norm is not None and counts.nnz:
+            entries = np.diff(counts.indptr)
+            sums = np.add.reduceat(values**2 if norm == "l2" else values, counts.indptr[:-1][entries > 0])
+            values /= np.repeat(np.sqrt(sums) if norm == "l2" else sums, entries[entries > 0])
+        return sp.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
