@@ -94,7 +94,7 @@ def column(name: str, values: Any) -> Column:
         # Text and categories stay as they are stored, because coding them there is far quicker than as objects.
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     elif hasattr(values, "__array__"):
-        if np.ma.is_masked(values):
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
             raise DataError(f"{name} has masked values. Drop those items from every input.")
         values = values if isinstance(values, pd.api.extensions.ExtensionArray) else np.asarray(values)
     else:

@@ -1,0 +1,98 @@
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import sacrebleu
+
+import lrstats as lr
+from benchmarks.workloads import systems
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(dict(zip(["gold", "a", "b"], systems(120, 2), strict=True)))
+    frame = frame.assign(doc=np.arange(120) // 3, site=["x", "y"] * 60, p=np.linspace(0.01, 0.99, 120).round(3))
+    frame.to_csv("items.csv", index=False)
+    return frame
+
+
+def test_compare_prints_what_python_gives(cli, table):
+    options = ["--metric", "f1", "--positive", "0", "--groups", "doc", "--baseline", "a", "--rng", "3"]
+    ran = cli("compare", "items.csv", "--gold", "gold", "--systems", "a,b", *options, "--format", "json")
+    wanted = lr.compare(table.gold, table[["a", "b"]], metric="f1", positive=0, groups=table.doc, baseline="a", rng=3)
+    assert json.loads(ran.out) == wanted.tidy().to_dict("records")
+
+
+def test_scores_per_item_need_no_gold(cli, table):
+    ran = cli("compare", "items.csv", "--systems", "p,doc", "--metric", "mean", "--better", "lower")
+    assert "p is better than doc on mean" in ran.out
+
+
+def test_evaluate_prints_what_python_gives(cli, table):
+    options = ["--by", "site", "--probabilities", "p", "--groups", "doc", "--format", "csv"]
+    ran = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a", *options)
+    wanted = lr.evaluate(table.gold, table.a, by=table.site, probabilities=table.p, groups=table.doc).tidy()
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(ran.out)).iloc[:, 3:], wanted.iloc[:, 3:])
+
+
+def test_one_word_among_numbers_does_not_stop_the_rest_matching(cli, table):
+    table.assign(a=["unsure", *table.gold[1:]]).to_csv("items.csv", index=False)
+    ran = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a", "--format", "json")
+    assert json.loads(ran.out)[0]["estimate"] == 119 / 120
+    assert "'unsure', which gold never does" in ran.err
+
+
+@pytest.mark.parametrize("command", [["evaluate", "--predicted", "a"], ["compare", "--systems", "a,b"]])
+def test_notes_from_reading_reach_standard_error(cli, table, monkeypatch, command):
+    from lrstats.io import frames
+
+    load = frames.load
+    monkeypatch.setattr(frames, "load", lambda *given: replace(load(*given), notes=("Read with care.",)))
+    assert "Note: Read with care." in cli(command[0], "items.csv", "--gold", "gold", *command[1:]).err
+
+
+def test_translations_come_as_a_file_per_system(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = {
+        "ref": ["the cat sat on the mat", "a dog\u2028barked at the moon", "NA", "so it goes, and so on"],
+        "ref2": ["a cat sat on a mat", "the dog howled at the moon", "none", "so it goes"],
+        "one": ["the cat sat on a mat", "a dog barked at the moon", "NA", ""],
+        "two": ["cat on the mat", "", "NA", "so it goes, and on"],
+    }
+    for name, lines in texts.items():
+        (tmp_path / name).write_text("\r\n".join(lines) + "\r\n", "utf-8-sig", newline="")
+    ran = cli("compare", "--gold", "ref,ref2", "--systems", "one,two", "--metric", "bleu", "--format", "json")
+    wanted = [sacrebleu.corpus_bleu(texts[name], [texts["ref"], texts["ref2"]]).score for name in ("one", "two")]
+    assert [json.loads(ran.out)[0][name] for name in ("score_a", "score_b")] == pytest.approx(wanted)
+
+
+def test_labels_come_as_files_too(cli, table):
+    for name in ("gold", "a"):
+        table[name].to_csv(name, index=False, header=False)
+    in_table = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a")
+    assert cli("evaluate", "--gold", "gold", "--predicted", "a").out == in_table.out != ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("compare items.csv --gold gold --systems a,c", "no column 'c'"),
+        ("compare items.csv --gold gold --systems a,a", "twice"),
+        ("compare items.csv --gold gold --systems a", "two systems"),
+        ("compare items.csv --systems a,b", "needs the gold"),
+        ("compare items.csv --gold gold --systems a,b --tokenize zh", "for --metric bleu"),
+        ("compare --gold gold --systems a,b", "name its table first"),
+        ("evaluate --gold items.csv --predicted short", "items.csv has 121, short has 1 lines"),
+        ("evaluate --gold latin --predicted short", "--encoding"),
+    ],
+)
+def test_bad_input_exits_with_one_message(cli, table, tmp_path, arguments, message):
+    (tmp_path / "short").write_text("1\n")
+    (tmp_path / "latin").write_bytes(b"caf\xe9\n")
+    ran = cli(*arguments.split())
+    assert (ran.status, ran.out) == (2, "")
+    assert message in ran.err
