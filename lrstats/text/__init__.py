@@ -3,17 +3,35 @@
 from importlib import import_module
 from typing import Any
 
+from lrstats.text.context import contexts, shape
+from lrstats.text.designed import features
+from lrstats.text.lexicon_files import read_lexicon
 from lrstats.text.terms import DocumentTerms, document_terms
+from lrstats.text.wordlists import FIRST_PERSON, NEGATION, SECOND_PERSON
 from lrstats.text.words import tokenize
 
-__all__ = ["DocumentTerms", "Vectorizer", "document_terms", "tokenize"]
+# scikit-learn takes a second to import, and only these need it.
+_TRANSFORMERS = {"Templates": "templates", "Vectorizer": "vectorizer"}
+__all__ = [
+    "FIRST_PERSON",
+    "NEGATION",
+    "SECOND_PERSON",
+    "DocumentTerms",
+    "Templates",
+    "Vectorizer",
+    "contexts",
+    "document_terms",
+    "features",
+    "read_lexicon",
+    "shape",
+    "tokenize",
+]
 
 
 def __getattr__(name: str) -> Any:
-    # scikit-learn takes a second to import, and only Vectorizer needs it.
-    if name == "Vectorizer":
-        return import_module(f"{__name__}.vectorizer").Vectorizer
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _TRANSFORMERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_TRANSFORMERS[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ class DocumentTerms(Result):
     Attributes
     ----------
     matrix : scipy.sparse.csr_matrix
-        Counts, with a row per text given and a column per term. It is read-only: copy it to change it.
+        Counts, with a row per text given and a column per term. Each use makes a copy, so keep it in a variable.
     lengths : ndarray
         Words per text, before `min_docs`.
     missing : ndarray
@@ -39,10 +39,7 @@ class DocumentTerms(Result):
 
     @property
     def matrix(self) -> sp.csr_matrix:
-        stored = self._matrix
-        matrix = sp.csr_matrix(tuple(map(_read_only, (stored.data, stored.indices, stored.indptr))), stored.shape)
-        matrix.has_canonical_format = True
-        return matrix
+        return self._matrix.copy()
 
     @property
     def terms(self) -> list[str]:
@@ -67,12 +64,6 @@ class DocumentTerms(Result):
         rows = [[term, f"{docs:,}", f"{count:,}"] for term, docs, count in top]
         size = f"{counted(len(self._missing), 'text')} by {counted(len(self._terms), 'term')}"
         return [Grid(["Term", "Texts", "Count"], rows, title=f"{size}. The commonest:")]
-
-
-def _read_only(values: Array) -> Array:
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 def document_terms(

@@ -43,7 +43,7 @@ class Tokens:
 
 
 def split_words(column: TextColumn, tokenizer: Tokenizer | None = None, lowercase: bool = True) -> Tokens:
-    """The words of every text, by `words.tokenize` or by the user's function."""
+    """The words of every text, by `words.tokenize` or by the user's function. The vocabulary is sorted."""
     if tokenizer is not None:
         return _split_by(tokenizer, column, lowercase)
     # Cutting at ASCII spaces and punctuation takes no Unicode rules, so Arrow does it. The rules then run once for
@@ -125,16 +125,22 @@ def _words_of_pieces(pieces: pa.LargeStringArray, lowercase: bool) -> tuple[_Pie
     is_end = pc.equal(found, "\n")
     ends = np.flatnonzero(is_end.to_numpy(zero_copy_only=False))
     others = np.diff(ends, prepend=-1) - 1
-    encoded = pa.concat_arrays([plain, found.filter(pc.invert(is_end))]).dictionary_encode()
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
+    ids, vocabulary = _numbered(pa.concat_arrays([plain, found.filter(pc.invert(is_end))]))
     mask = is_word.to_numpy(zero_copy_only=False)
     starts, counts = np.empty(len(pieces), np.int32), np.ones(len(pieces), np.int32)
     starts[mask] = np.arange(len(plain))
     starts[~mask], counts[~mask] = len(plain) + offsets_of(others)[:-1], others
-    words = _PieceWords(starts, counts, rank[encoded.indices.to_numpy()], encoded.dictionary.take(order))
+    words = _PieceWords(starts, counts, ids, vocabulary)
     return words, not joined.isascii() and UNSPACED_PATTERN.search(joined) is not None
+
+
+def _numbered(words: pa.LargeStringArray) -> tuple[Array, pa.LargeStringArray]:
+    """Each word's position among the distinct words, or -1 for a null, and those words, sorted."""
+    encoded = words.dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    rank = np.full(len(order) + 1, -1, np.int32)
+    rank[order] = np.arange(len(order))
+    return rank[encoded.indices.fill_null(-1).to_numpy()], encoded.dictionary.take(order)
 
 
 def _expand(batch: Tokens, words: _PieceWords) -> tuple[Array, Array]:
@@ -175,9 +181,9 @@ def _split_by(tokenizer: Tokenizer, column: TextColumn, lowercase: bool) -> Toke
     spelled = [
         (word.lower() if lowercase else word) if word.strip() else None for word in encoded.dictionary.to_pylist()
     ]
-    merged = pa.array(spelled, pa.large_string()).dictionary_encode()
-    ids = merged.indices.fill_null(-1).to_numpy()[encoded.indices.to_numpy()]
-    tokens = Tokens(ids[ids >= 0], offsets_of(ids >= 0)[offsets], merged.dictionary)
+    ids, vocabulary = _numbered(pa.array(spelled, pa.large_string()))
+    ids = ids[encoded.indices.to_numpy()]
+    tokens = Tokens(ids[ids >= 0], offsets_of(ids >= 0)[offsets], vocabulary)
     _refuse_unsplit(tokens)
     return tokens
 
@@ -191,10 +197,9 @@ def _refuse_unsplit(tokens: Tokens) -> None:
         return
     limits = np.array([_UNSPLIT_THAI_LETTERS if max(word) < "\u2e80" else _UNSPLIT_CHARACTERS for word in words])
     uses = np.bincount(tokens.ids, minlength=len(tokens.vocabulary))
-    if (
-        2 * (uses[foreign] * runs)[runs > limits].sum()
-        > uses[foreign] @ runs + uses.sum() - uses[foreign][runs > 0].sum()
-    ):
+    characters = uses[foreign] * runs
+    other_words = len(tokens.ids) - uses[foreign][runs > 0].sum()
+    if characters[runs > limits].sum() > (characters.sum() + other_words) / 2:
         raise DataError(
             f"The tokenizer left whole phrases as single words, such as {words[runs.argmax()][:30]!r}. This script is "
             "written without spaces: pass a tokenizer for the language, or none, to count its characters."

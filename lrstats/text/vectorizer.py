@@ -1,12 +1,10 @@
 """Texts to a sparse matrix, as a scikit-learn transformer."""
 
 from collections.abc import Iterable
-from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lrstats.core.arrays import Array
@@ -14,14 +12,15 @@ from lrstats.core.errors import DataError, check_choice
 from lrstats.results.notes import announce
 from lrstats.text.column import text_column
 from lrstats.text.counting import Counts, count_terms, frequent, ngram_sizes, whole_number
-from lrstats.text.hashing import MOST_BUCKETS, hashed_columns
+from lrstats.text.hashing import MOST_BUCKETS
+from lrstats.text.named_columns import NamedColumns
 from lrstats.text.tokens import Tokenizer
 from lrstats.text.words import normalize, tokenize
 
 WEIGHTINGS = ("count", "presence", "log", "tfidf")
 
 
-class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Vectorizer(NamedColumns):
     """Turn texts into a sparse matrix with the tokenizer of `document_terms`.
 
     Parameters
@@ -49,7 +48,6 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         The texts that it was fitted on.
     """
 
-    vocabulary_: dict[str, int] | None
     idf_: Array | None
 
     def __init__(
@@ -91,11 +89,6 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         check_is_fitted(self)
         return self._weigh(self._place(self._count(X)))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The term of each column, or "bucket 0", "bucket 1" and so on."""
-        check_is_fitted(self)
-        return np.array(list(self.vocabulary_ or (f"bucket {i}" for i in range(self.buckets or 0))), dtype=object)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
@@ -133,9 +126,7 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 counts = counts.sorted(keep)  # Ties then fall alphabetically, whatever the order of the texts.
                 keep = np.zeros(len(counts.names), bool)
                 keep[np.argsort(-counts.docs(), kind="stable")[: self.max_terms]] = True
-            counts = counts.sorted(keep)
-            self.vocabulary_ = dict(zip(counts.names.to_pylist(), range(len(counts.names)), strict=True))
-            matrix = counts.matrix
+            matrix = self._learn(counts, keep)
         else:
             self.vocabulary_ = None if self.vocabulary is None else self._given_vocabulary(self.vocabulary)
             matrix = self._place(counts)
@@ -164,13 +155,6 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 "counts it. Change ngrams, or leave it out."
             )
         return (" " if by_word else "").join(parts)
-
-    def _place(self, counts: Counts) -> sp.csr_matrix:
-        if self.buckets is not None:
-            return counts.moved(hashed_columns(counts.names, self.buckets), self.buckets)
-        assert self.vocabulary_ is not None
-        columns = map(self.vocabulary_.get, counts.names.to_pylist(), repeat(-1))
-        return counts.moved(np.fromiter(columns, np.int32, len(counts.names)), len(self.vocabulary_))
 
     def _weigh(self, counts: sp.csr_matrix) -> sp.csr_matrix:
         values = np.ones(counts.nnz) if self.weighting == "presence" else counts.data.astype(float)
