@@ -6,6 +6,15 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from lrstats.core.errors import DataError, listing
+
+_FORMAT_OF_EXTENSION = {
+    ".txt": "text",
+    ".csv": "csv",
+    ".json": "json",
+    **dict.fromkeys((".md", ".html", ".tex", ".docx"), "document"),
+}
+
 
 @Parameter(name="*", group="Reading")
 @dataclass(frozen=True, kw_only=True)
@@ -16,15 +25,41 @@ class Reading:
     ----------
     encoding
         The file's text encoding, if it is not UTF-8: cp1252 or utf-16, say.
+    missing
+        Values that mean "missing", for every column (n/a,-99) or for one (trust=98,trust=99).
+    as_is
+        Columns to leave as the file has them: text as written, and codes without their labels.
+    separator
+        The character between fields, or tab, if it is misjudged.
+    decimal
+        The decimal mark, a point or a comma. The other one then groups thousands.
+    header
+        The line that holds the columns' names, or 0 if there is none.
+    skip
+        Lines to leave out, such as units or totals: 2,150.
+    sheet
+        A workbook's sheet, by name or counted from 1.
     """
 
     encoding: str | None = None
+    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)] = ()
+    as_is: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    skip: str | None = None
+    sheet: str | None = None
 
     def open(self, file: Path) -> Any:
-        """What to pass as `data`."""
+        """What to pass as `data`: a handle from which a job reads only the columns that it uses."""
         from lrstats.io.read import DataFile
 
-        return DataFile(file, encoding=self.encoding)
+        missing: dict[str | None, list[str]] = {}
+        for item in (item for text in self.missing for item in names(text)):
+            column, _, value = item.rpartition("=")
+            missing.setdefault(column.strip() or None, []).append(value)
+        skip = [int(line) if line.isdecimal() else line for line in names(self.skip)]
+        return DataFile(file, **{**vars(self), "missing": missing, "as_is": names(self.as_is), "skip": skip})
 
 
 @Parameter(name="*", group="Output")
@@ -37,11 +72,31 @@ class Output:
     format
         What to print. csv and json hold the tidy table at full precision.
     output
-        Write to this file instead. Its extension picks the format.
+        Write to this file instead. Its extension picks the format: .txt, .md, .html, .tex, .docx, .csv or .json.
     """
 
     format: Literal["text", "csv", "json"] | None = None
     output: Annotated[Path | None, Parameter(alias="-o")] = None
+
+    def __post_init__(self) -> None:
+        """Refuse now what would otherwise fail after a long job."""
+        if self.output is None:
+            return
+        named = _FORMAT_OF_EXTENSION.get(self.output.suffix.lower())
+        if not (named or self.format):
+            extensions = listing(_FORMAT_OF_EXTENSION, most=10, last="or")
+            raise DataError(f"Cannot tell the format of {self.output}. End its name in {extensions}.")
+        if named and self.format and named != self.format:
+            raise DataError(f"--format {self.format} does not match the name {self.output}. Leave --format out.")
+        target = self.output.expanduser()
+        if target.is_dir() or not target.parent.is_dir():
+            cause = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
+            raise DataError(f"Cannot write {self.output}: {cause}. Name a file in a folder that exists.")
+
+    @property
+    def form(self) -> str:
+        """text, csv, json, or else document, whose kind goes by the extension."""
+        return self.format or (_FORMAT_OF_EXTENSION[self.output.suffix.lower()] if self.output else "text")
 
 
 DEFAULT_READING = Reading()

@@ -1,4 +1,4 @@
-"""The one way in for `data`: any supported table, as the pandas columns that a job uses."""
+"""The one way in for `data`: any supported table or file, as the pandas columns that a job uses."""
 
 import os
 from collections.abc import Iterable
@@ -8,40 +8,81 @@ from typing import Any
 import pandas as pd
 
 from lrstats.core.errors import DataError, unknown
+from lrstats.io import arrow, memory
+from lrstats.io.column import Column
 from lrstats.io.read import DataFile
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """Columns by name, the rows' index, notes from reading, and the columns' labels for tables."""
+    """Columns by name, the rows' index, notes from reading, and the columns' labels for tables.
+
+    `events` has, for a column whose value labels stand for the codes 0 and 1, the level whose code was 1.
+    """
 
     columns: dict[str, pd.Series]
     index: pd.Index
     notes: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
     events: dict[str, object] = field(default_factory=dict)
-    """For a column whose value labels stand for the codes 0 and 1, the level whose code was 1."""
+
+
+def opened(data: Any) -> Any:
+    """A path as a handle that opens its file once, however often it is asked. Any other `data` stays as it is."""
+    return DataFile(data) if isinstance(data, str | os.PathLike) and not isinstance(data, DataFile) else data
 
 
 def column_names(data: Any) -> list[str]:
-    """The names of a table's columns, without reading its rows."""
-    if isinstance(data, str | os.PathLike | DataFile):
-        return (data if isinstance(data, DataFile) else DataFile(data)).names()
-    return [str(name) for name in (data if isinstance(data, pd.DataFrame) else _foreign(data)).columns]
+    """The names of a table's columns, without reading its rows where the format allows."""
+    if isinstance(data, pd.DataFrame):
+        return [str(name) for name in data.columns.tolist()]
+    data = opened(data)
+    return data.names() if isinstance(data, DataFile) else arrow.foreign_names(data)
 
 
 def load(data: Any, names: Iterable[str]) -> Loaded:
-    """Take the named columns. They may share memory with the caller's table, so never write to them."""
+    """Take the named columns, and refuse one that is ambiguous.
+
+    They may share memory with the caller's table, so never write to them.
+    """
     wanted = list(dict.fromkeys(names))
+    if not isinstance(data, pd.DataFrame):
+        data = opened(data)
     known = column_names(data)
     check_columns(wanted, known)
-    if isinstance(data, str | os.PathLike | DataFile):
-        data = (data if isinstance(data, DataFile) else DataFile(data)).frame(wanted)
-        known = list(data.columns)
-    elif not isinstance(data, pd.DataFrame):
-        data, known = _foreign(data).select(wanted).to_pandas(), wanted
-    keys = dict(zip(known, data.columns.tolist(), strict=True))
-    return Loaded({name: data[keys[name]] for name in wanted}, data.index)
+    if isinstance(data, pd.DataFrame):
+        keys = dict(zip(known, data.columns.tolist(), strict=True))
+        values, index = {name: data[keys[name]] for name in wanted}, data.index
+        if memory.KEY in data.attrs:
+            return _settled(*memory.recall(data, values), index)
+    elif isinstance(data, DataFile):
+        columns, notes = data.read(wanted or known[:1])  # Even with no column in use, the rows are counted.
+        for name, column in columns.items():
+            column.values.name = name
+        return _settled({name: columns[name] for name in wanted}, notes, next(iter(columns.values())).values.index)
+    else:
+        values, rows = arrow.foreign_columns(data, wanted or known[:1])
+        values, index = {name: values[name] for name in wanted}, pd.RangeIndex(rows)
+    for name, series in values.items():
+        memory.check_text(name, series)
+    return Loaded(values, index)
+
+
+def _settled(columns: dict[str, Column], notes: list[str], index: pd.Index) -> Loaded:
+    for column in columns.values():
+        if column.doubt:
+            raise DataError(column.doubt)
+    return Loaded(
+        {name: column.values for name, column in columns.items()},
+        index,
+        (*notes, *(note for column in columns.values() for note in column.notes)),
+        {name: column.label for name, column in columns.items() if column.label},
+        {name: column.pair[1] for name, column in columns.items() if column.pair and _holds_only_pair(column)},
+    )
+
+
+def _holds_only_pair(column: Column) -> bool:
+    return set(column.values.dropna().unique()) <= set(column.pair)
 
 
 def check_columns(wanted: Iterable[str], known: list[str]) -> None:
@@ -51,12 +92,3 @@ def check_columns(wanted: Iterable[str], known: list[str]) -> None:
             raise unknown("column", name, known)
         if known.count(name) > 1:
             raise DataError(f"{known.count(name)} columns are named {name!r}. Rename or drop all but one.")
-
-
-def _foreign(data: Any) -> Any:
-    import narwhals
-
-    try:
-        return narwhals.from_native(data, eager_only=True)
-    except TypeError:
-        raise DataError(f"data is a {type(data).__name__}. Give a pandas, polars or Arrow table, or a path.") from None

@@ -1,0 +1,203 @@
+"""CSV and TSV. Arrow parses a regular file, and only the columns asked for; the csv module takes the others."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from lrstats.core.errors import DataError, counted
+from lrstats.core.threads import thread_count
+from lrstats.io import layout
+from lrstats.io.cells import interpret
+from lrstats.io.column import Column
+from lrstats.io.numerals import Habit
+from lrstats.io.records import Text, guess_separator
+from lrstats.io.settings import Settings, spell
+
+_BLOCK = 1 << 20
+_LARGE = 16 * _BLOCK
+
+
+class Delimited:
+    def __init__(self, content: pa.Buffer, file: str, settings: Settings, *, tabbed: bool) -> None:
+        self.file, self.settings = file, settings
+        self.text = _dialect(Text(content, file, skip=settings.skip), settings, tabbed)
+        head = list(islice(self.text.records(), layout.HEAD_ROWS + (settings.header or 0)))
+        self.header = layout.find_header(head, settings, file, "line")
+        self.body = [row for row in head if row[0] > self.header.line]
+        if not self.body:
+            raise layout.no_rows(file)
+        self.names, self.notes = self.header.names, list(self.header.notes)
+        cells = (cell for _, row in self.body for cell in row)
+        self.habit = Habit.of(cells, settings.decimal, semicolons=self.text.separator == ";")
+        self._lines: list[int] | None = None
+
+    def read(self, names: list[str] | None) -> dict[str, Column]:
+        wanted = list(range(len(self.names))) if names is None else [self.names.index(name) for name in names]
+        # The first column shows a row of totals, and helps to tell an empty row from one with missing values.
+        positions = sorted({0, *wanted})
+        cells = self._regular(positions) or self._irregular(positions)
+        self._check_last_row(cells[0])
+        if names is None:
+            wanted = [i for i in wanted if i not in self.header.unnamed or not _blank(cells[i]).all()]
+
+        def column(position: int) -> Column:
+            return interpret(self.names[position], cells[position], self.settings, self._place, self.habit)
+
+        if self.text.content.size < _BLOCK:
+            return {self.names[position]: column(position) for position in wanted}
+        with ThreadPoolExecutor(thread_count()) as pool:
+            return dict(zip((self.names[position] for position in wanted), pool.map(column, wanted), strict=True))
+
+    def _regular(self, positions: list[int]) -> dict[int, pa.ChunkedArray] | None:
+        """The cells, if every line has the same fields and sound quotes."""
+        text, (first_line, first_cells) = self.text, self.body[0]
+        width = len(first_cells)
+        if width < len(self.names) or text.spaced or any(line > first_line for line in text.skip):
+            return None
+        quoted = text.quoted and _count(text.content, '"', stop_at_first=True) > 0
+        beyond = list(range(len(self.names), width))
+        try:
+            table = self._parse([*positions, *beyond], quoted)
+            if quoted and not self._quotes_are_sound(table.num_rows):
+                return None
+            if not all(_blank(table[str(position)]).all() for position in beyond):
+                return None
+            if len(_empty_rows(table)):
+                whole = table if table.num_columns == width else self._parse(list(range(width)), quoted)
+                table = table.filter(~np.isin(np.arange(table.num_rows), _empty_rows(whole)))
+        except pa.ArrowInvalid:
+            return None
+        return {position: table[str(position)] for position in positions}
+
+    def _parse(self, positions: list[int], quoted: bool) -> pa.Table:
+        first_line, first_cells = self.body[0]
+        above = sum(len(line.encode()) for line in islice(self.text.lines(), first_line - 1))
+        above += 3 * (self.text.content[:3].to_pybytes() == b"\xef\xbb\xbf")
+        keys = [str(position) for position in positions]
+        return arrow_csv.read_csv(
+            pa.BufferReader(self.text.content[above:]),
+            arrow_csv.ReadOptions(
+                column_names=[str(position) for position in range(len(first_cells))],
+                use_threads=self.text.content.size > _BLOCK and thread_count() > 1,
+                block_size=4 * _BLOCK,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.text.separator, quote_char='"' if quoted else False, newlines_in_values=quoted
+            ),
+            arrow_csv.ConvertOptions(
+                include_columns=keys,
+                column_types=dict.fromkeys(keys, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+
+    def _quotes_are_sound(self, rows: int) -> bool:
+        """Arrow lets an open quote swallow the lines after it. A large file with a row for each line has none."""
+        content = self.text.content
+        if content.size > _LARGE and self.text.separator != "\t" and content[content.size - 1] == ord("\n"):
+            last_line = content[content.size - _BLOCK :].to_pybytes()[:-1].rpartition(b"\n")[2]
+            if _count(content, "\n") == rows + self.body[0][0] - 1 and last_line.count(b'"') % 2 == 0:
+                return True
+        return _is_well_quoted(self.text)
+
+    def _irregular(self, positions: list[int]) -> dict[int, pa.ChunkedArray]:
+        width, rows, self._lines = len(self.names), [], []
+        least = max((i + 1 for i in range(width) if i not in self.header.unnamed), default=width)
+        for line, cells in self.text.records(strict=not self.text.spaced):
+            if line <= self.header.line:
+                continue
+            if len(cells) != width:
+                if len(cells) < least or not layout.is_blank(cells[width:]):
+                    raise self._ragged(line, len(cells))
+                cells = [*cells, *[""] * (width - len(cells))]
+            rows.append([cells[position] or None for position in positions])
+            self._lines.append(line)
+        columns = (pa.chunked_array([pa.array(cells, pa.large_string())]) for cells in zip(*rows, strict=True))
+        return dict(zip(positions, columns, strict=True))
+
+    def _ragged(self, line: int, found: int) -> DataError:
+        cause = "The file may be cut short, or the line may be a remark"
+        if found > len(self.names):
+            cause = f"A value with {self.text.separator!r} in it needs quotes, and each column needs a name"
+        return DataError(
+            f"Line {line} of {self.file} has {counted(found, 'field')}, but its header has {len(self.names)}. {cause}. "
+            f"Correct it, or leave it out with {spell('skip', [*self.settings.skip, line])}. "
+            "If the table was misjudged, give separator= or header=."
+        )
+
+    def _check_last_row(self, first: pa.ChunkedArray) -> None:
+        word = first[-1].as_py()
+        if (
+            layout.is_total(word)
+            and self.names[0] not in self.settings.as_is
+            and pc.index(first[:-1], word).as_py() < 0
+        ):
+            raise layout.total_error(word, self.names[0], self.file, "line", self._line(len(first) - 1))
+
+    def _line(self, row: int) -> int:
+        if self._lines is not None:
+            return self._lines[row]
+        lines = (line for line, _ in self.text.records() if line > self.header.line)
+        return next(islice(lines, row, None), self.body[0][0] + row)
+
+    def _place(self, row: int) -> str:
+        return f"line {self._line(row)} of {self.file}"
+
+
+def _dialect(text: Text, settings: Settings, tabbed: bool) -> Text:
+    above = max((settings.header or 0) - 1, 0)
+    lines = list(islice(text.lines(), above, above + 2 * layout.HEAD_ROWS))
+    if lines and "\0" in lines[0][:4]:
+        raise UnicodeDecodeError("utf-8", b"\0", 0, 1, "text has no zero bytes")
+    separator = settings.separator
+    if hint := re.fullmatch(r"sep=([ -!#-~\t])\s*", lines[0] if lines else ""):  # Excel's convention.
+        text, separator = replace(text, skip=(above + 1, *text.skip)), separator or hint[1]
+    text = replace(text, separator=separator or guess_separator(lines, tabbed=tabbed))
+    mark = re.escape(text.separator)
+    if text.separator == "\t":
+        # Tab-separated files often have no quoting at all, and then a quotation mark is part of the text.
+        return replace(text, quoted=_is_well_quoted(text))
+    outside_quotes = (re.sub(r'"[^"]*"', '""', line) for line in "".join(lines[:5]).splitlines())
+    spaced = any(re.search(f"{mark} ", line) and not re.search(rf"{mark}\S", line) for line in outside_quotes)
+    opening = re.compile(f'{mark} +"'.encode())
+    is_spaced = spaced and opening.search(memoryview(text.content).cast("B")) and not _is_well_quoted(text, bare=False)
+    return replace(text, spaced=bool(is_spaced) or text.separator == " ")
+
+
+def _is_well_quoted(text: Text, *, bare: bool = True) -> bool:
+    """Whether each field that opens with a quote ends with one. `bare` allows quotes within other fields."""
+    if not _count(text.content, '"', stop_at_first=True):
+        return True
+    ends = rf"\x{ord(text.separator):02x}\r\n"
+    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}{"" if bare else chr(34)}]*)?'
+    offsets = pa.array([0, text.content.size], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, text.content])
+    return bool(pc.match_substring_regex(whole, rf"^(?:\xef\xbb\xbf)?{field}(?:[{ends}]{field})*$")[0].as_py())
+
+
+def _count(content: pa.Buffer, character: str, *, stop_at_first: bool = False) -> int:
+    codes, total = np.frombuffer(content, np.uint8), 0
+    for start in range(0, len(codes), _BLOCK // 4):
+        total += int(np.count_nonzero(codes[start : start + _BLOCK // 4] == ord(character)))
+        if total and stop_at_first:
+            break
+    return total
+
+
+def _blank(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.utf8_is_space(cells).fill_null(True))
+
+
+def _empty_rows(table: pa.Table) -> np.ndarray:
+    rows = np.flatnonzero(_blank(table.column(0)))
+    for cells in table.columns[1:]:
+        if len(rows):
+            rows = rows[_blank(cells)[rows]]
+    return rows

@@ -1,0 +1,81 @@
+"""Stata, SPSS and SAS files, with their variable labels, value labels and missing codes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+
+from lrstats.io.cells import tidy_text
+from lrstats.io.column import Column, without_missing
+from lrstats.io.layout import no_rows
+from lrstats.io.settings import Settings
+from lrstats.io.value_labels import apply_labels
+
+_READERS: dict[str, Callable[..., Any]] = {
+    ".dta": pyreadstat.read_dta,
+    ".sav": pyreadstat.read_sav,
+    ".zsav": pyreadstat.read_sav,
+    ".por": pyreadstat.read_por,
+    ".sas7bdat": pyreadstat.read_sas7bdat,
+    ".xpt": pyreadstat.read_xport,
+}
+
+
+class Labelled:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path, self.settings = path, settings
+        self.notes: list[str] = []
+        if path.suffix.lower() == ".por":
+            settings.check_apply("an SPSS portable file", ())
+        self.about = self._call(_READERS[path.suffix.lower()], path, metadataonly=True)[1]
+        self.names = list(self.about.column_names)
+        if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:  # It has no row count, but is made of cards.
+            raise OSError("its last record is incomplete")
+
+    def read(self, names: list[str] | None) -> dict[str, Column]:
+        wanted = self.names if names is None else names
+        reader = _READERS[self.path.suffix.lower()]
+        frame, about = self._call(reader, self.path, usecols=wanted, dates_as_pandas_datetime=True)
+        if not len(frame):
+            raise no_rows(self.path.name)
+        labels = {**self._catalogue(), **about.variable_value_labels}
+        columns = {name: self._column(name, frame[name], labels.get(name, {})) for name in wanted}
+        for name, column in columns.items():
+            column.label = (about.column_names_to_labels.get(name) or "").strip()
+        return columns
+
+    def _column(self, name: str, values: pd.Series, labels: dict[Any, str]) -> Column:
+        if values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "mixed-integer-float", "empty"):
+            values = values.astype(np.float64)
+        if values.dtype == np.float64 and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
+            values = values.astype(np.int64)
+        if labels and name not in self.settings.as_is and values.dtype.kind != "M":
+            return apply_labels(name, values, labels, self.settings, self.path.name)
+        if pd.api.types.infer_dtype(values) == "string":
+            return tidy_text(
+                name, pa.chunked_array(pa.table({name: values})[name].cast(pa.large_string())), self.settings
+            )
+        return without_missing(name, Column(values), self.settings)
+
+    def _catalogue(self) -> dict[str, dict[Any, str]]:
+        """SAS keeps value labels in a file of their own, named after the data or else formats.sas7bcat."""
+        if self.path.suffix.lower() == ".sas7bdat":
+            for path in (self.path.with_suffix(".sas7bcat"), self.path.with_name("formats.sas7bcat")):
+                if path.is_file():
+                    formats = self._call(pyreadstat.read_sas7bcat, path)[1].value_labels
+                    return {name: formats.get(used, {}) for name, used in self.about.variable_to_label.items()}
+        return {}
+
+    def _call(self, reader: Callable[..., Any], path: Path, **options: Any) -> Any:
+        if self.settings.encoding:
+            options["encoding"] = self.settings.encoding
+        try:
+            return reader(str(path), **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            if "encoding" in str(error) or "character set" in str(error):
+                raise UnicodeError(str(error)) from None
+            raise OSError(str(error)) from None

@@ -1,0 +1,94 @@
+"""Finding the table in a text file or a sheet: its header, its names and the rows that are not data."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lrstats.core.errors import DataError, counted
+from lrstats.io.settings import Settings, spell
+
+HEAD_ROWS = 60
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt):?")
+
+Row = tuple[int, Sequence[str]]
+"""A line number and the cells that start on that line."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """`line` is 0 where there is none. `unnamed` are the positions whose names were made up."""
+
+    line: int
+    names: list[str]
+    unnamed: list[int]
+    notes: list[str]
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def find_header(head: list[Row], settings: Settings, file: str, unit: str) -> Header:
+    """Pick the header among the first rows that hold anything. `unit` is "line" or "row"."""
+    if not head:
+        raise DataError(f"{file} is empty. Save or export it again.")
+    if settings.header is None:
+        position = _header_position([[cell.strip() for cell in cells] for _, cells in head])
+        line, cells = head[position]
+        if all(_NUMBER.fullmatch(cell.strip()) for cell in cells if cell.strip()):
+            raise DataError(
+                f"{file} has numbers in {unit} {line}, where the columns' names belong. Add names, or read it with "
+                f"{spell('header', 0)} to call them column_1, column_2 and so on. If these are its names, use "
+                f"{spell('header', line)}."
+            )
+        above = f"{counted(position, unit)} of text above it {'was' if position == 1 else 'were'} left out"
+        notes = [f"The header of {file} is in {unit} {line}, and {above}."] if position else []
+    elif settings.header == 0:
+        line, cells, notes = 0, [""] * len(head[0][1]), []
+    else:
+        line, cells, notes = settings.header, dict(head).get(settings.header, []), []
+        if not cells:
+            raise DataError(f"header={line} names a {unit} of {file} that is empty or absent. The first {unit} is 1.")
+    names = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]
+    unnamed = [position for position, name in enumerate(names) if not name]
+    return Header(line, [name or f"column_{i + 1}" for i, name in enumerate(names)], unnamed, notes)
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """The first row that spans the table: titles and group names leave most columns empty."""
+    filled = [{i for i, cell in enumerate(cells) if cell} for cells in rows]
+    has_numbers = [any(map(_NUMBER.fullmatch, cells)) for cells in rows]
+    body = filled[len(filled) // 2 :]
+    busy = {i for i in set().union(*body) if sum(i in row for row in body) > len(body) / 2}
+    spanning = busy - {min(busy)} if len(busy) > 1 else busy  # An index column has no name.
+    least = 2 if sum(len(row) > 1 for row in filled) > 1 and len(busy) != 2 else 1
+    for position, row in enumerate(filled[:-1]):
+        next_is_header = not has_numbers[position + 1] and spanning <= filled[position + 1]
+        is_remark = rows[position][0].startswith("# ") or rows[position][0].endswith(":")
+        if is_remark and (
+            next_is_header or rows[position + 1][0].startswith("# ") or rows[position + 1][0][-1:] == ":"
+        ):
+            continue
+        if len(row) >= least and (spanning <= row or (len(row & busy) >= len(busy) / 2 and not next_is_header)):
+            if len(row) > 1 or spanning <= row:
+                return position
+            if has_numbers[position + 1]:
+                return position
+    return 0
+
+
+def is_total(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell.strip()))
+
+
+def total_error(word: str, column: str, file: str, unit: str, line: int) -> DataError:
+    return DataError(
+        f"The last {unit} of {file}, {unit} {line}, starts with {word!r}, so it seems to hold totals. Leave it out with "
+        f"{spell('skip', [line])} or, if it is data, use {spell('as_is', [column])}."
+    )
+
+
+def no_rows(file: str) -> DataError:
+    return DataError(f"{file} has no rows of data. Check that it was saved or exported in full.")

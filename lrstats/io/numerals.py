@@ -1,0 +1,149 @@
+"""Numbers as people write them, and the text that gets in among them."""
+
+from collections.abc import Collection, Iterable, Set
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_SPACE = "[ \u00a0\u202f\u2009'’]"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_SIGN = "[$€£¥%]"
+# What R, Stata, SPSS, pandas and Excel write for a missing number.
+NO_NUMBER = r"NA|[Nn]a[Nn]|<NA>|\.[a-z]?|#N/A|#NULL!"
+# What people type for one. Whether it is missing or, say, zero is theirs to decide.
+NO_ANSWER = r"(?i:n/?a|n\.a\.|n\.?d\.?|null|none|nil|missing|unknown|dk|don'?t know|refused|#.*[!?]|[-–—?*.]+)"
+_POINT = rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
+_COMMA = rf"[-+]?(?:(?:\d+,?\d*|,\d+){_EXPONENT}|(?i:inf|infinity))"
+_GROUPED = {
+    ".": rf"[-+]?[1-9]\d{{0,2}}(?:(?:,|{_SPACE})\d{{3}})+(?:\.\d*)?",
+    ",": rf"[-+]?[1-9]\d{{0,2}}(?:(?:\.|{_SPACE})\d{{3}})+(?:,\d*)?",
+}
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+NUMBER_LIKE = (
+    rf"[-+−(]?{_SIGN}? ?[-−]?(?:\p{{Nd}}+(?:(?:[.,]|{_SPACE})\d{{3}})*(?:[.,．]\p{{Nd}}{{0,30}})?|[.,]\d+)"
+    rf"{_EXPONENT}{_SPACE}?{_SIGN}?[-)]?"
+)
+
+
+@dataclass(frozen=True)
+class Habit:
+    """What the rest of a file says of its decimal mark.
+
+    `decimal` is the user's word, `seen` are the marks that its first rows use beyond doubt, and `semicolons`
+    is whether it has the separator that goes with decimal commas.
+    """
+
+    decimal: str | None = None
+    seen: Set[str] = frozenset()
+    semicolons: bool = False
+
+    @classmethod
+    def of(cls, cells: Iterable[str], decimal: str | None, *, semicolons: bool = False) -> "Habit":
+        marked = [cell.strip() for cell in cells if "," in cell or "." in cell]
+        if not semicolons and not any("," in cell for cell in marked):
+            return cls(decimal)
+        return cls(decimal, marks_seen(pa.array(marked, pa.string())), semicolons)
+
+    @property
+    def points_may_group(self) -> bool:
+        """Whether 1.200 might be twelve hundred."""
+        return "," in self.seen or (self.semicolons and not self.seen)
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False))
+
+
+def marks_seen(texts: pa.Array) -> set[str]:
+    """The decimal marks of the numbers that can be read in only one way."""
+    clear = texts.filter(~matches(texts, _EITHER))
+    patterns = {".": r"[-+]?(?:\d*|[\d,]+,\d{3})\.\d+|[-+]?\d{1,3}(?:,\d{3}){2,}"}
+    patterns[","] = r"[-+]?(?:\d*|[\d.]+\.\d{3}),\d+|[-+]?\d{1,3}(?:\.\d{3}){2,}"
+    clear = pc.replace_substring_regex(clear, _SPACE, "")
+    return {mark for mark, pattern in patterns.items() if matches(clear, pattern).any()}
+
+
+def plain_numbers(cells: pa.ChunkedArray) -> pd.Series | None:
+    """The column, if each cell is null or a number as programs write it, and none is a code that must stay text."""
+    for kind in (pa.int64(), pa.float64()):
+        try:
+            cells[:64].cast(kind)  # A cast that fails is slow, so try a few cells first.
+            numbers = cells.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        if kind == pa.int64():
+            padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+            return None if pc.any(padded).as_py() else _whole_numbers(numbers)
+        values = numbers.to_numpy()
+        too_long = np.fmax.reduce(values, initial=0) >= 2**53 or np.fmin.reduce(values, initial=0) <= -(2**53)
+        if (too_long or matches(cells[:64], r"\d*|[Nn]a[Nn]").all()) and are_codes(cells):
+            return None
+        return pd.Series(values, copy=not values.flags.writeable)
+    return None
+
+
+def are_codes(texts: pa.Array) -> bool:
+    """Whether these are whole numbers that would lose a leading zero or a last digit."""
+    return bool(matches(texts, r"0\d+|-?\d{19,}").any() and not matches(texts, r"[-+]?\d*[.,]\d.*").any())
+
+
+def are_padded_by_chance(texts: pa.Array) -> bool:
+    """Whether whole numbers of many lengths have the odd leading zero, which tells no two of them apart."""
+    padded, bare = matches(texts, r"0\d+"), pc.utf8_ltrim(texts, "0")
+    lengths = pc.unique(pc.binary_length(texts.filter(~padded))).to_pylist()
+    return bool(padded.mean() <= 0.05 and len(lengths) > 1 and max(lengths) < 16 and len(pc.unique(bare)) == len(bare))
+
+
+def _whole_numbers(numbers: pa.ChunkedArray) -> pd.Series:
+    if numbers.null_count and max(abs(end.as_py() or 0) for end in pc.min_max(numbers).values()) > 2**53:
+        return numbers.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    values = numbers.to_numpy()
+    return pd.Series(values, copy=not values.flags.writeable)
+
+
+def two_readings(texts: pa.Array) -> np.ndarray:
+    """Which values are like 1,200 and 1.200."""
+    return matches(texts, _EITHER)
+
+
+def without_unit(texts: pa.Array) -> tuple[pa.Array, str]:
+    """Take off a currency or percent sign that every value has."""
+    for sign in _SIGN[1:-1]:
+        if sign in texts[0].as_py() and matches(texts, rf"[-−]?[{sign}].*\d|.*\d{_SPACE}?[{sign}]").all():
+            return pc.replace_substring_regex(texts, rf"{_SPACE}?[{sign}]{_SPACE}?", ""), sign
+    return texts, ""
+
+
+def respell(texts: pa.Array, habit: Habit, exact: Collection[str]) -> tuple[pa.Array, str]:
+    """Distinct values as programs write numbers, with null for those that cannot be read; and the decimal mark.
+
+    `exact` are those that the file stores as numbers.
+    """
+    stored = np.asarray(pc.is_in(texts, pa.array(list(exact), texts.type)))
+    texts = pc.replace_substring(texts, "−", "-")
+    typed = texts.filter(~stored)
+    mark = habit.decimal or _decimal_mark(typed, habit)
+    readable = matches(texts, f"{_POINT if mark == '.' else _COMMA}|{_GROUPED[mark]}")
+    if not habit.decimal:
+        other = "," if mark == "." else "."
+        has_mark, has_other = (np.asarray(pc.match_substring(texts, sign)) for sign in (mark, other))
+        unsure = two_readings(texts)
+        if not (readable & has_other & ~unsure & ~stored).any():
+            readable = readable & ~has_other
+        if mark == "." and habit.points_may_group and "." not in marks_seen(typed):
+            readable = readable & ~(has_mark & unsure)
+    plain = pc.replace_substring_regex(texts, rf"{_SPACE}|^\+|" + ("," if mark == "." else r"\."), "")
+    plain = pc.if_else(stored, texts, pc.replace_substring(plain, ",", "."))
+    return pc.if_else(readable | stored, plain, None), mark
+
+
+def _decimal_mark(texts: pa.Array, habit: Habit) -> str:
+    seen = marks_seen(texts)
+    if habit.semicolons:
+        return "," if seen == {","} or (not seen and habit.seen == {","}) else "."
+    # Elsewhere "1,3" may be a slip, or two answers to one question, so it takes more to convince.
+    convincing = matches(texts, r".*,\d\d+|-?0,\d|-.*,\d").any() and matches(texts, ".*,.*").mean() > 0.5
+    return "," if seen == {","} and convincing else "."

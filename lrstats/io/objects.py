@@ -1,0 +1,39 @@
+"""Columns of Python values, as workbooks and JSON give them: each cell has a type of its own."""
+
+import datetime
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lrstats.core.labels import label
+from lrstats.io.cells import interpret
+from lrstats.io.column import Column, Place, without_missing
+from lrstats.io.numerals import Habit
+from lrstats.io.settings import Settings
+
+
+def from_objects(name: str, cells: Sequence[Any], settings: Settings, place: Place, habit: Habit) -> Column:
+    """Empty cells are None."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {float} and name not in settings.as_is:
+        numbers = np.array(cells, np.float64)
+        is_whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
+        return without_missing(name, Column(pd.Series(numbers.astype(np.int64) if is_whole else numbers)), settings)
+    if kinds and name not in settings.as_is and kinds <= {datetime.date, datetime.datetime}:
+        return Column(pd.Series(np.array(cells, "datetime64[us]")))
+    texts = [as_text(cell) or None for cell in cells]
+    exact = {text for cell, text in zip(cells, texts, strict=True) if type(cell) is float and text and cell == cell}
+    chunk = pa.array(texts, pa.large_string())
+    return interpret(name, pa.chunked_array([chunk]), settings, place, habit, exact)
+
+
+def as_text(cell: Any) -> str:
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    return label(getattr(cell, "value", cell))  # A spreadsheet's error, such as #DIV/0!, has its text in `value`.
