@@ -78,7 +78,7 @@ def associations(tables: Tables, documents: int, event: int | None) -> dict[str,
     spread = docs * (n - docs) / n
     gini = tables.total(_ratio((excess * excess).sum(axis=0), spread)) / documents
     observed, lift = tables.total(held), _ratio(tables.total(excess), tables.total(expected))
-    favours = lift.argmax(axis=0)
+    favours = lift.round(12).argmax(axis=0)  # Ties go to the first class, not to rounding error.
     target = favours if event is None else np.full(tables.width, event)
     joint = np.take_along_axis(observed, target[None], axis=0)[0] / documents
     with np.errstate(divide="ignore", invalid="ignore"):
