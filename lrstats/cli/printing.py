@@ -6,39 +6,54 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from lrstats.cli.options import Output
-from lrstats.core.errors import DataError
 from lrstats.core.files import write_atomically
 from lrstats.results.plain import to_text
 
 if TYPE_CHECKING:
     from lrstats.results.result import Result
 
-_FORMAT_OF_EXTENSION = {".txt": "text", ".csv": "csv", ".json": "json"}
-
 
 def emit(result: "Result", where: Output) -> None:
     if where.output is None:
-        sys.stdout.write(_render(result, where.format or "text"))
-        sys.stdout.flush()
+        _print(_render(result, where.form))
+    elif where.form == "document":
+        from lrstats.report.formats import save
+
+        save(result._printout(), where.output)  # A document travels alone, so it takes its notes along.
     else:
-        form = where.format or _FORMAT_OF_EXTENSION.get(where.output.suffix.lower())
-        if form is None:
-            raise DataError(f"Cannot tell the format of {where.output}. End its name in .txt, .csv or .json.")
-        write_atomically(where.output, _render(result, form))
+        write_atomically(where.output, _render(result, where.form))
     for note in result.notes:
         print(to_text([f"Note: {note}"]), file=sys.stderr)
+
+
+def _print(text: str) -> None:
+    """Spell out a letter that the output's encoding lacks, as standard error does, rather than fail."""
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()
 
 
 def _render(result: "Result", form: str) -> str:
     if form == "text":
         return to_text(result.blocks()) + "\n"
     if form == "csv":
-        return result.tidy().to_csv(index=False, lineterminator="\n")
-    rows = [{name: _json_value(value) for name, value in row.items()} for row in result.tidy().to_dict("records")]
-    return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+        from lrstats.report.formats.spreadsheet import frame_to_csv
+
+        return frame_to_csv(result.tidy())
+    rows = [_json_value(row) for row in result.tidy().to_dict("records")]
+    return json.dumps(rows, indent=2, allow_nan=False, default=str) + "\n"
 
 
 def _json_value(value: Any) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(name): _json_value(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
-    return value
+    return None if value is pd.NA or value is pd.NaT else value
