@@ -92,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         dev: float = 0.0,
         folds: int = 5,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.penalty = penalty
         self.alpha = alpha
@@ -109,7 +109,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.folds = folds
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train from the start.
 
         Parameters
@@ -120,18 +120,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
             Each row's class.
         sample_weight : array, optional
             Multiplies each row's loss, as if the row were repeated.
+        groups : array, optional
+            Each row's author or other source. The folds that choose α keep each group whole.
         """
         with self._unchanged_on_failure():
             descending = self.solver == "sgd"
-            notes = training.check_options(self, descending)
+            notes = training.check_options(self, descending, grouped=groups is not None)
             matrix, classes, codes, weights = self._checked(X, y, sample_weight, reset=True)
+            kept = slice(None) if weights is None or weights.all() else weights > 0
+            if groups is not None:
+                inputs.check_aligned(y=y, groups=groups)
+                groups = np.unique(inputs.encode(groups, "groups", len(codes))[1][kept], return_inverse=True)[1]
             if weights is not None and not weights.all():
-                kept = weights > 0
                 present_codes, codes = np.unique(codes[kept], return_inverse=True)
                 matrix, classes, weights = matrix[kept], classes[present_codes], weights[kept]
             inputs.check_several(classes)
             weights = inputs.with_class_weights(weights, self.class_weight, classes, codes)
-            examples = training.Examples(matrix, classes, codes, weights)
+            examples = training.Examples(matrix, classes, codes, weights, groups)
             train = training.train_by_descent if descending else training.train_by_newton
             self._keep(train(self, examples), classes, np.bincount(codes), notes)
         return self

@@ -18,9 +18,9 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
     """A finite array or CSR matrix. `reset` records its columns on the estimator; otherwise they must match."""
     from sklearn.utils.validation import validate_data
 
-    if _is_texts(X):
+    if is_texts(X):
         raise DataError("X holds texts. Put lr.text.Vectorizer() before this step, with sklearn's make_pipeline.")
-    if hasattr(X, "terms"):
+    if is_document_terms(X):
         X = X.matrix
     try:
         # scikit-learn's checks cost as much as a small fit, and there is nothing in these inputs for them to change.
@@ -46,7 +46,11 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
     return matrix
 
 
-def _is_texts(X: Any) -> bool:
+def is_document_terms(X: Any) -> bool:
+    return type(X).__name__ == "DocumentTerms"  # By name, to spare numeric jobs the import of the text package.
+
+
+def is_texts(X: Any) -> bool:
     flat = isinstance(X, list | tuple) or (not sp.issparse(X) and len(getattr(X, "shape", ())) == 1)
     return isinstance(X, str) or (flat and isinstance(next(iter(X), None), str))
 
@@ -120,9 +124,9 @@ def check_aligned(**given: Any) -> None:
             raise DataError(f"{first} and {name} have their index in different orders. Align them, or pass values.")
 
 
-def check_several(classes: Array) -> None:
+def check_several(classes: Array, name: str = "y") -> None:
     if len(classes) < 2:
-        raise DataError(f"y has only one class, {listing(map(label, classes))}. Training needs at least two.")
+        raise DataError(f"{name} has only one class, {listing(map(label, classes))}. Training needs at least two.")
 
 
 def as_row_weights(sample_weight: Any, rows: int) -> Array | None:

@@ -16,7 +16,8 @@ from lrstats.solve.penalised.descent import SCHEDULES, Descent, Settings, descen
 from lrstats.solve.penalised.newton import minimise
 from lrstats.solve.penalised.objective import Loss, Penalty, outputs_for
 from lrstats.solve.penalised.path import Path, search_path
-from lrstats.solve.penalised.rows import Recoding, Rows
+from lrstats.solve.penalised.recoding import Recoding
+from lrstats.solve.penalised.rows import Rows
 
 if TYPE_CHECKING:
     from lrstats.classify.classifier import Classifier
@@ -32,6 +33,7 @@ class Examples:
     classes: Array
     codes: Array
     weights: Array | None
+    groups: Array | None = None
 
     def loss(self, matrix: Any) -> Loss:
         return Loss(Rows(matrix, outputs_for(len(self.classes))), self.codes, self.weights)
@@ -48,7 +50,7 @@ class Trained:
     descent: Descent | None = None
 
 
-def check_options(model: "Classifier", descending: bool) -> list[str]:
+def check_options(model: "Classifier", descending: bool, grouped: bool = False) -> list[str]:
     """Refuse values that cannot be used, and give a note on those that have no effect."""
     check_choice("penalty", model.penalty, ("l2", "l1", "elasticnet", None))
     check_choice("solver", model.solver, ("auto", "sgd"))
@@ -74,11 +76,12 @@ def check_options(model: "Classifier", descending: bool) -> list[str]:
         for alpha in list(model.alpha) or [model.alpha]:
             check_number("alpha", alpha, above=0)
 
-    unused: dict[str, Any] = {"max_iter": 200} if descending else dict(_DESCENT_ONLY)
+    unused: dict[str, Any] = {"max_iter": 1000} if descending else dict(_DESCENT_ONLY)
     unused |= {} if model.penalty == "elasticnet" else {"l1_ratio": 0.5}
     unused |= {} if _searches(model) else {"folds": 5}
     unused |= {"alpha": 1.0} if model.penalty is None and model.alpha else {}
     changed = [name for name, default in unused.items() if getattr(model, name) != default]
+    changed += ["groups"] if grouped and not (_searches(model) or model.dev) else []
     setting = f"solver={'sgd' if descending else 'auto'!r}, penalty={model.penalty!r} and alpha={model.alpha!r}"
     return [Caution(f"{listing(changed)} had no effect with {setting}.")] if changed else []
 
@@ -95,12 +98,13 @@ def _mix(model: "Classifier") -> Penalty:
 
 
 def train_by_newton(model: "Classifier", examples: Examples) -> Trained:
-    recoding = Recoding.of(examples.matrix, outputs_for(len(examples.classes)))
-    loss, mix = examples.loss(recoding.matrix), _mix(model)
+    mix = _mix(model)
+    recoding = Recoding.of(examples.matrix, outputs_for(len(examples.classes)), only_l2=not mix.l1)
+    loss = examples.loss(recoding.matrix)
     path, notes = None, list[str]()
     if _searches(model):
-        fix = ", or give alpha a number"
-        folds = assign_folds(model.folds, examples.classes, examples.codes, None, as_generator(model.rng), fix)
+        fix, generator = ", or give alpha a number", as_generator(model.rng)
+        folds = assign_folds(model.folds, examples.classes, examples.codes, examples.groups, generator, fix)
         alphas = None if isinstance(model.alpha, str) else list(model.alpha)
         with progress("Choosing alpha", None if alphas is None else len(alphas)) as advance:
             path = search_path(loss, mix, folds, alphas, advance)
@@ -129,7 +133,7 @@ def train_by_newton(model: "Classifier", examples: Examples) -> Trained:
 def train_by_descent(model: "Classifier", examples: Examples) -> Trained:
     loss, generator, held_out = examples.loss(examples.matrix), as_generator(model.rng), None
     if model.dev:
-        aside = partition(np.array([1 - model.dev, model.dev]), examples.codes, None, generator) == 1
+        aside = partition(np.array([1 - model.dev, model.dev]), examples.codes, examples.groups, generator) == 1
         if not aside.any() or len(np.unique(examples.codes[~aside])) < len(examples.classes):
             raise DataError(f"dev={model.dev} leaves no row held out, or a class with none to train on. Change dev.")
         loss, held_out = loss.take(~aside), loss.take(aside)

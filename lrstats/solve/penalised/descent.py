@@ -97,7 +97,7 @@ def descend(
                 state.stopped = "gradient"
                 break
             if held_out is not None:
-                state.held_out_curve.append(held_out.at(state.weights, Penalty(0, 0)).value / held_out.total_weight)
+                state.held_out_curve.append(held_out.value(state.weights) / held_out.total_weight)
                 if state.held_out_curve[-1] < best[0]:
                     best = (state.held_out_curve[-1], state.weights, epoch)
                 elif epoch - best[2] >= PATIENCE:

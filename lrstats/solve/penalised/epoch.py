@@ -23,7 +23,7 @@ def run_epoch(
     l2: float,
     weights: Array,
     credit: Array,
-) -> None:
+) -> float:
     """Update `weights`, which here are (outputs, features + 1), once for each batch of the rows in `order`.
 
     Rows are in CSR form with unsigned positions; dense ones need no `indices`. `l1` and `l2` are per row.
@@ -31,14 +31,23 @@ def run_epoch(
     An update touches only the features that its rows hold. L2 shrinks a common scale instead of each weight. L1 is
     the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009): `due` is what any weight could have been charged
     in this pass, and `credit` adjusts that for what each has paid.
+
+    Shuffled rows miss the cache, so a few at a time are touched in advance, which lets those waits overlap. The
+    result means nothing: it only stops the compiler from dropping these reads.
     """
     outputs, bias = weights.shape[0], weights.shape[1] - 1
     excess = np.empty((batch, outputs))
-    scale, due = 1.0, 0.0
+    scale, due, touched = 1.0, 0.0, 0.0
     for update in range(len(rates)):
         first = update * batch
         size = min(batch, len(order) - first)
         for i in range(size):
+            if (first + i) % 32 == 0 and len(data) > 200_000:
+                for row in order[first + i : first + i + 32]:
+                    touched += y[row] + row_weights[row] + starts[row]
+                for row in order[first + i : first + i + 32]:
+                    for at in range(np.int64(starts[row]), np.int64(starts[row + 1]), 8):
+                        touched += data[at] if dense else data[at] + indices[at]
             row = order[first + i]
             begin, end = starts[row], starts[row + 1]
             top = -math.inf
@@ -90,3 +99,4 @@ def run_epoch(
                         credit[k, j, 0] = (credit[k, j, 0] + due) * scale
                         credit[k, j, 1] *= scale
             scale, due = 1.0, 0.0
+    return touched

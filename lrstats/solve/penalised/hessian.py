@@ -39,18 +39,20 @@ class Effort:
 def matrix_costs(rows: Rows) -> dict[Level, float]:
     """What each affordable level costs, counted in products. The terms are rough nanoseconds."""
     width, outputs = rows.shape
-    if rows.sparse:
-        product = 60e3 + rows.entries * (1 + 0.7 * outputs)
-        gram = 300e3 + 5 * rows.entries**2 / rows.count + 20 * rows.entries + 8 * width**2 * len(rows.blocks)
-    else:
-        product = 40e3 + rows.entries * (0.4 + 0.1 * outputs)
-        gram = 10e3 + rows.entries * (0.8 + 0.025 * width)
+
+    def gram(copies: int) -> float:
+        entries = (rows.entries + rows.count) * copies
+        if rows.sparse:
+            return 400e3 + 5 * entries**2 / rows.count + 20 * entries + 8 * (copies * width) ** 2 * len(rows.blocks)
+        return 10e3 + entries * (1 + 0.02 * copies * width)
+
+    product = 60e3 + rows.entries * (1 + 0.7 * outputs) if rows.sparse else 40e3 + rows.entries * (0.4 + 0.1 * outputs)
     product += outputs * (2 * rows.count + 8 * width)
     costs = {}
     if outputs > 1 and outputs * width**2 <= MOST_MATRIX_ENTRIES:
-        costs[Level.PER_CLASS] = outputs * (gram + 0.05 * width**3 + 10 * width**2) / product
+        costs[Level.PER_CLASS] = outputs * (gram(1) + 0.05 * width**3 + 10 * width**2) / product
     if (size := outputs * width) ** 2 <= MOST_MATRIX_ENTRIES:
-        costs[Level.WHOLE] = (outputs * (outputs + 1) / 2 * gram + 0.01 * size**3 + 5 * size**2) / product
+        costs[Level.WHOLE] = (gram(outputs) + 0.01 * size**3 + 5 * size**2) / product
     return costs
 
 
@@ -112,32 +114,33 @@ class Hessian:
         spread[spread == 0] = 1.0
         return means, spread, bias
 
-    def _grams(self, pairs: list[tuple[int, int]]) -> Array:
-        def add(total: Array, position: int, block: Block) -> None:
-            bend, variances = self._bend(position), self._variances(position, block)
-            for gram, (a, b) in zip(total, pairs, strict=True):
-                block.add_gram(gram, variances[a] if a == b else self.loss.weigh(block, -bend[a] * bend[b]))
-
-        width = self.rows.shape[0]
-        grams = self.rows.sum(add, (len(pairs), width, width))
-        slopes = np.arange(width - 1)
-        for gram in grams[: self.outputs]:
-            gram[slopes, slopes] += self.ridge
-        return grams
-
     @cached_property
     def _per_class(self) -> Array:
-        return self._grams([(a, a) for a in range(self.outputs)])
+        def add(total: Array, position: int, block: Block) -> None:
+            for gram, variances in zip(total, self._variances(position, block), strict=True):
+                block.add_gram(gram, np.sqrt(variances)[None])
+
+        width = self.rows.shape[0]
+        grams = self.rows.sum(add, (self.outputs, width, width))
+        grams[:, np.arange(width - 1), np.arange(width - 1)] += self.ridge
+        return grams
 
     @cached_property
     def _whole(self) -> Array:
         width, outputs = self.rows.shape
         if outputs == 1:
             return self._per_class[0]
-        pairs = [(a, a) for a in range(outputs)] + [(a, b) for a in range(outputs) for b in range(a)]
-        whole = np.empty((width, outputs, width, outputs))
-        for gram, (a, b) in zip(self._grams(pairs), pairs, strict=True):
-            whole[:, a, :, b] = whole[:, b, :, a] = gram
+
+        def add(total: Array, position: int, block: Block) -> None:
+            weights = self.loss.row_weights
+            block.add_gram(total, self._bend(position) * (1.0 if weights is None else np.sqrt(weights[block.rows])))
+
+        gram = self.rows.sum(add, (outputs * width,) * 2).reshape(outputs, width, outputs, width)
+        whole = np.negative(gram.transpose(1, 0, 3, 2), order="C")
+        # A class's own block is minus the sum of the others, which unlike p − p² loses no digits near p = 1.
+        own = np.arange(outputs)
+        whole[:, own, :, own] = 0.0
+        whole[:, own, :, own] = np.diag([self.ridge] * (width - 1) + [0.0]) - np.einsum("iajb->aij", whole)
         centred = np.arange(width)[self.centred]
         whole[centred, :, centred, :] += np.einsum("jkjk->j", whole)[centred, None, None] / outputs**2
         return whole.reshape(width * outputs, -1)

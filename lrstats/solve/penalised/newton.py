@@ -31,27 +31,31 @@ def minimise(
     max_iter: int,
     start: Array | None = None,
     effort: Effort | None = None,
+    confirm: bool = True,
 ) -> Solution:
     """Iterate until a step promises to lower the objective by less than the share `tol` of it.
 
-    That measure does not depend on the features' units, as a gradient's norm would.
+    That measure does not depend on the features' units, as a gradient's norm would. Without `confirm`, a rough
+    step's promise is believed, which is safe only where features are not nearly collinear.
     """
     effort = effort or Effort()
     with single_blas_thread():
         point = _first_point(loss, penalty, effort) if start is None else loss.at(start, penalty)
         negligible = 0.0 if any(penalty) else 1e-9 * point.value
+        rounding = 2e-16 * loss.total_weight
         curve: list[float] = []
         accuracy, progress = ROUGH, 1.0
         while len(curve) < max_iter:
             if penalty.l1:
-                effort.damping = 0.0 if accuracy == CAREFUL and progress < 1e-13 else 0.1 * progress**0.5
+                # Damping keeps early steps short where H is singular, and fades so as not to slow the end.
+                effort.damping = 0.3 * progress**0.5 * 0.75 ** len(curve)
                 step, exact = sparse_step(loss, point, penalty, effort, accuracy)
             else:
                 step, exact = _smooth_step(loss, point, penalty, effort, accuracy)
             promise = -float(np.vdot(penalty.steepest(point.weights, point.gradient), step))
             progress = min(abs(promise) / 2 / point.value, 1.0)
-            small = progress <= max(tol, 1e-15)
-            if small and (exact or accuracy == CAREFUL):
+            small = progress <= max(tol, 1e-15, rounding / point.value)
+            if small and (exact or accuracy == CAREFUL or not confirm):
                 curve.append(point.value - promise / 2)
                 return Solution(point.weights + step, curve, True, not any(penalty) and _still_moving(loss, step))
             weights, value = point.weights, point.value
@@ -67,7 +71,7 @@ def minimise(
                     break
                 small = True
             # A rough solution can miss a direction of low curvature altogether, so it never has the last word.
-            accuracy = CAREFUL if small else ROUGH if progress > 1e-3 else ROUGH / 3
+            accuracy = CAREFUL if small else ROUGH if progress > 1e-3 or not confirm else ROUGH / 3
     return Solution(point.weights, curve, False)
 
 

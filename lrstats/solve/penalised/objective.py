@@ -91,6 +91,14 @@ class Loss:
     def weigh(self, block: Block, values: Array) -> Array:
         return values if self.row_weights is None else values * self.row_weights[block.rows]
 
+    def value(self, weights: Array) -> float:
+        """The loss alone."""
+
+        def add(total: Array, position: int, block: Block) -> None:
+            total -= self.weigh(block, self.terms(block, weights)[0]).sum()
+
+        return float(self.rows.sum(add, (1,))[0])
+
     def at(self, weights: Array, penalty: Penalty) -> Point:
         blocks = self.rows.blocks
         losses = [0.0] * len(blocks)

@@ -10,7 +10,7 @@ from lrstats.core.arrays import Array
 from lrstats.solve.penalised.hessian import Effort, Hessian, Level
 from lrstats.solve.penalised.objective import Loss, Penalty, Point
 
-FEWEST_ENTERING = 40
+FEWEST_ENTERING = 100
 MOST_FACES = {Level.DIAGONAL: 4, Level.PER_CLASS: 8, Level.WHOLE: 60}
 
 

@@ -1,7 +1,7 @@
 """Choosing α by cross-validation, from strong penalties to weak, each fit starting from the last."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from lrstats.solve.penalised.objective import Loss, Penalty
 MOST_STEPS = 80
 NO_PENALTY = Penalty(0.0, 0.0)
 # Held-out losses need fewer digits than the final fit.
-PATH_TOL = 1e-4
+PATH_TOL = 1e-3
 
 
 class Path(NamedTuple):
@@ -39,6 +39,9 @@ def search_path(
     masks = [folds == fold for fold in range(folds.max() + 1)]
     training = [loss.within(~mask) for mask in masks]
     fits = [part.bias_only() for part in training]
+    size = np.prod(loss.rows.shape)
+    extrapolate = alphas is None and not mix.l1 and size < 5e6
+    earlier = list(fits) if extrapolate else []
     efforts = [Effort() for _ in masks]
     tried: list[float] = []
     losses: list[float] = []
@@ -47,11 +50,14 @@ def search_path(
         part = training[fold]
         # α weighs against a sum over rows, so a fold gets its share of it.
         penalty = mix.times(tried[-1] * part.total_weight / loss.total_weight)
-        fits[fold] = minimise(part, penalty, tol=PATH_TOL, max_iter=50, start=fits[fold], effort=efforts[fold]).weights
-        return loss.within(masks[fold]).at(fits[fold], NO_PENALTY).value
+        start = fits[fold]
+        if extrapolate:  # L2 weights move smoothly with log α.
+            start, earlier[fold] = 2 * start - earlier[fold], start
+        options: dict[str, Any] = {"start": start, "effort": efforts[fold], "confirm": not loss.rows.sparse}
+        fits[fold] = minimise(part, penalty, tol=PATH_TOL, max_iter=50, **options).weights
+        return loss.within(masks[fold]).value(fits[fold])
 
     # Small fits would only fight over the interpreter, and large ones share out their own rows.
-    size = np.prod(loss.rows.shape)
     side_by_side = len(loss.rows.blocks) == 1 and loss.rows.entries * loss.rows.shape[1] > 100_000 and size < 5e6
     with single_blas_thread():
         strongest, weak = _range(loss, mix)
@@ -76,7 +82,7 @@ def _range(loss: Loss, mix: Penalty) -> tuple[float, float]:
     if mix.l1:
         strongest = max(np.abs(point.gradient[:-1]).max(), np.sqrt(spread.max())) / max(mix.l1, 1e-3)
         return float(strongest), float(np.sqrt(spread.min()))
-    return float(10 * spread.max()), float(spread.min())
+    return float(3 * spread.max()), float(spread.min())
 
 
 def _falling(strongest: float, ratio: float) -> Iterator[float]:

@@ -1,7 +1,6 @@
 """A dense or sparse feature matrix, cut into blocks of rows that threads can share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from lrstats.core.threads import parallel_map
 # A block's entries, and its scores, are few enough to stay in cache between the two products that use them.
 BLOCK_ENTRIES = 350_000
 BLOCK_SCORES = 200_000
+GRAM_ENTRIES = 80_000
 # Each task sums into an array of its own, so there are few. Their number never depends on the threads.
 MOST_TASKS = 4
 LARGE_TOTAL = 200_000
@@ -59,23 +59,24 @@ class Block:
             squares = _view(sp.csc_array(squares.shape), squares.data**2, squares.indices, squares.indptr)
         total[self.columns] += (squares if self.sparse else squares**2) @ values.T
 
-    def add_gram(self, total: Array, values: Array) -> None:
-        """Add Xᵀ diag(values) X to the total."""
+    def add_gram(self, total: Array, factors: Array) -> None:
+        """Add ZᵀZ to the total, where Z has a copy of X for each row of `factors`, with its rows scaled by that."""
+        count, width = factors.shape[1], len(total) // len(factors)
         if self.sparse:
-            matrix = self.matrix
-            weighted = matrix.data * np.repeat(values, np.diff(matrix.indptr))
-            product = self.transposed @ sp.csr_array((weighted, matrix.indices, matrix.indptr), shape=matrix.shape)
-            used = np.arange(len(total))[self.columns]
-            total[np.ix_(used, used)] += product.toarray()
-        elif self.matrix.shape[1] > 40 and values.min() >= 0:  # BLAS does half the work for a symmetric product.
-            rooted = self.transposed * np.sqrt(values)
-            total[:-1, :-1] += rooted @ rooted.T
-        else:
-            total[:-1, :-1] += (self.transposed * values) @ self.matrix
-        edge = self.transposed @ values
-        total[self.columns, -1] += edge
-        total[-1, self.columns] += edge
-        total[-1, -1] += values.sum()
+            whole = sp.hstack([self.matrix, sp.csr_array(np.ones((count, 1)))], format="csr")
+            used = np.append(np.arange(width)[self.columns], width - 1)
+            whole = sp.csr_array((whole.data, used[whole.indices], whole.indptr), shape=(count, width))
+            copies = sp.hstack([sp.diags_array(factor, format="csr") @ whole for factor in factors], format="csr")
+            total += (copies.T @ copies).toarray()
+            return
+        length = max(GRAM_ENTRIES // len(total), len(total))
+        for start in range(0, count, length):
+            part = factors[:, start : start + length]
+            copies = np.empty((len(part), width, part.shape[1]))
+            np.multiply(self.transposed[:, start : start + length], part[:, None], out=copies[:, :-1])
+            copies[:, -1] = part
+            copies = copies.reshape(len(total), -1)
+            total += copies @ copies.T
 
 
 def _view(empty: Any, data: Array, indices: Array, starts: Array) -> Any:
@@ -123,46 +124,3 @@ class Rows:
         for other in totals:
             total += other
         return total
-
-
-@dataclass(frozen=True)
-class Recoding:
-    """Features as the solver sees them: without empty columns, and with those far from zero moved near it.
-
-    The bias is not penalised, so neither changes the model. Without the move, a timestamp would be all but a copy
-    of the bias.
-    """
-
-    matrix: Any
-    origin: Array
-    kept: Any
-    features: int
-
-    @classmethod
-    def of(cls, matrix: Any, outputs: int) -> "Recoding":
-        count, features = matrix.shape
-        kept: Any = slice(None)
-        sparse = sp.issparse(matrix)
-        if sparse and features * outputs > matrix.nnz // 20:
-            used = np.bincount(matrix.indices, minlength=features) > 0
-            if not used.all():
-                kept = np.flatnonzero(used)
-                indices = (np.cumsum(used) - 1).astype(matrix.indices.dtype)[matrix.indices]
-                matrix = sp.csr_array((matrix.data, indices, matrix.indptr), shape=(count, len(kept)))
-        sample = matrix[:: max(1, count // 64)]
-        origin = np.zeros(matrix.shape[1])
-        columns: Any = slice(None)
-        if sparse:
-            columns = np.flatnonzero(np.bincount(sample.indices, minlength=len(origin)) >= sample.shape[0])
-            sample = sample[:, columns].toarray() if len(columns) else np.zeros((1, 0))
-        origin[columns] = np.where(np.ptp(sample, axis=0) < 0.1 * np.abs(sample[0]), sample[0], 0.0)
-        if origin.any():
-            matrix = matrix - (sp.csr_array(np.ones((count, 1))) @ sp.csr_array(origin[None]) if sparse else origin)
-        return cls(matrix, origin, kept, features)
-
-    def restore(self, weights: Array) -> Array:
-        """The solver's weights, for the features as they were given."""
-        restored = np.zeros((self.features + 1, weights.shape[1]))
-        restored[:-1][self.kept] = weights[:-1]
-        restored[-1] = weights[-1] - self.origin @ weights[:-1]
-        return restored

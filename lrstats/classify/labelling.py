@@ -1,0 +1,99 @@
+"""Applying a saved model to a table's rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from lrstats.classify.model_parts import Saved
+from lrstats.core.errors import DataError, counted
+from lrstats.core.labels import label
+from lrstats.io.frames import column_names, load
+from lrstats.results.grid import Block, Grid
+from lrstats.results.notes import Caution
+from lrstats.results.result import Result, record
+from lrstats.text.vectorizer import Vectorizer
+
+# Beyond this many classes, only the predicted one's probability is given.
+MOST_PROBABILITY_COLUMNS = 100
+# Rows are scored in batches of about this many probabilities, and at most this many texts.
+BATCH_SCORES, BATCH_ROWS = 5_000_000, 100_000
+
+
+@record
+class Labelling(Result):
+    """A prediction for every row of a table."""
+
+    _table: pd.DataFrame
+
+    def tidy(self) -> pd.DataFrame:
+        """`row` (from 1), the columns kept, `predicted`, its `probability`, and `p_CLASS` for each class."""
+        return self._table.copy()
+
+    def blocks(self) -> list[Block]:
+        table = self._table.loc[:, :"probability"]
+        cells = [
+            ["" if gap else write(value) for value, gap in zip(column.tolist(), column.isna().tolist(), strict=True)]
+            for name, column in table.items()
+            for write in ["{:.3f}".format if name == "probability" else label]
+        ]
+        return [Grid(list(table.columns), list(zip(*cells, strict=True)), labels=len(cells) - 1)]
+
+
+def label_rows(saved: Saved, data: Any, text: str | None, keep: Sequence[str]) -> Labelling:
+    """Predict every row. The outcome, if the table has it, is carried along with the columns in `keep`."""
+    model = saved.model
+    steps, classifier = (model[:-1], model[-1]) if isinstance(model, Pipeline) else (None, model)
+    reads_text = steps is not None and isinstance(steps[0], Vectorizer)
+    needed = _columns_needed(saved, reads_text, text)
+    carried = list(dict.fromkeys([*keep, *([saved.outcome] if saved.outcome in column_names(data) else [])]))
+    loaded = load(data, [*needed, *carried])
+    given = pd.DataFrame({name: loaded.columns[name] for name in needed})
+    complete = np.flatnonzero(given.notna().all(axis=1))
+
+    classes = classifier.classes_
+    names = [f"p_{label(name)}" for name in classes.tolist()] if len(classes) <= MOST_PROBABILITY_COLUMNS else []
+    picks, chances, blank = np.full(len(given), -1), np.full((len(given), 1 + len(names)), np.nan), 0
+    size = max(1, min(BATCH_ROWS, BATCH_SCORES // len(classes)))
+    for start in range(0, len(complete), size):
+        rows = complete[start : start + size]
+        matrix = given.iloc[rows, 0] if reads_text else given.iloc[rows]
+        matrix = matrix if steps is None else steps.transform(matrix)
+        blank += np.count_nonzero(np.diff(matrix.indptr) == 0) if reads_text else 0
+        probabilities = classifier.predict_proba(matrix)
+        picks[rows] = pd.Index(classes).get_indexer(classifier.predict(matrix))
+        chances[rows] = np.column_stack([probabilities.max(axis=1), probabilities[:, : len(names)]])
+
+    results = {"predicted": np.append(classes.astype(object), [None])[picks]}
+    results |= dict(zip(["probability", *names], chances.T, strict=True))
+    table: dict[str, Any] = {"row": np.arange(1, len(given) + 1)}
+    for name in carried:
+        column, own_name = loaded.columns[name], name
+        while own_name in results or own_name in table:
+            own_name += "_given"
+        whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and not column.abs().max() > 2**53
+        table[own_name] = (
+            (column.astype("Int64") if whole else column).astype(object).where(column.notna(), None).to_numpy()
+        )
+    notes = list(loaded.notes)
+    if missing := len(given) - len(complete):
+        notes.append(f"No prediction for {counted(missing, 'row')} with a missing {'text' if reads_text else 'value'}.")
+    if blank:
+        notes.append(Caution(f"The model knows no term of {counted(blank, 'text')}, so the bias alone decided there."))
+    return Labelling(_table=pd.DataFrame(table | results), _notes=tuple(notes))
+
+
+def _columns_needed(saved: Saved, reads_text: bool, text: str | None) -> list[str]:
+    if reads_text:
+        if (name := text or saved.text) is None:
+            raise DataError("The model does not record which column holds the text. Name it with --text.")
+        return [name]
+    if text is not None:
+        raise DataError("The model was trained on columns of numbers, not on text. Leave out --text.")
+    if not hasattr(saved.model, "feature_names_in_"):
+        raise DataError(
+            "The model's features have no names to look for. Train it on a DataFrame, or use lr.load_model."
+        )
+    return list(saved.model.feature_names_in_)

@@ -1,0 +1,165 @@
+"""Training a text classifier on a table's columns, with defaults that need no tuning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from lrstats.classify import inputs
+from lrstats.classify.classifier import Classifier
+from lrstats.classify.explanations import top_features
+from lrstats.classify.validation import cross_validate
+from lrstats.core.errors import DataError, counted, listing
+from lrstats.evaluation.evaluate import evaluate
+from lrstats.evaluation.evaluation import Evaluation
+from lrstats.io.frames import load
+from lrstats.results.grid import Block
+from lrstats.results.notes import Caution
+from lrstats.results.result import Result, record
+from lrstats.text.counting import ngram_sizes
+
+NGRAMS = {"word": 2, "character": 4}
+USUAL_FOLDS = 5
+# Words are easier to read and quicker, so characters must lower the held-out loss by this share to be chosen.
+CHARACTER_MARGIN = 0.1
+TRIAL_TEXTS, TRIAL_CHARACTERS = 3_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The complete rows of a table's text, outcome and group columns."""
+
+    texts: pd.Series
+    labels: pd.Series
+    groups: pd.Series | None
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, data: Any, text: str, outcome: str, groups: str | None, kind: str) -> "Labelled":
+        if text == outcome:
+            raise DataError(f"The text and the outcome are both {text!r}. Name two different columns.")
+        loaded = load(data, [text, outcome, *([] if groups is None else [groups])])
+        table, notes = pd.DataFrame(loaded.columns), list(loaded.notes)
+        gaps = table.isna()
+        if dropped := int(gaps.any(axis=1).sum()):
+            lost = listing(f"{count:,} for {name}" for name, count in gaps.sum().items() if count)
+            notes.append(f"Dropped {counted(dropped, f'{kind} row')} with missing values: {lost}.")
+            table = table.dropna()
+        if table.empty:
+            raise DataError(f"No {kind} row has all of {listing(table.columns)}.")
+        labels = table[outcome]
+        if labels.dtype.kind == "f" and (labels % 1 == 0).all() and labels.abs().max() < 2**53:
+            labels = labels.astype(np.int64)  # A blank turned whole numbers into floats.
+        return cls(table[text], labels, None if groups is None else table[groups], tuple(notes))
+
+
+@record
+class TextTraining(Result):
+    """A fitted pipeline and how well it does, on a test set or out of fold."""
+
+    model: Pipeline
+    evaluation: Evaluation | None
+    _summary: str
+
+    def tidy(self) -> pd.DataFrame:
+        """The evaluation's table, or the strongest weights if there is none."""
+        return (self.evaluation or top_features(self.model)).tidy()
+
+    def blocks(self) -> list[Block]:
+        strongest = top_features(self.model, 8 if len(self.model.classes_) <= 3 else 4)
+        return [self._summary, *(self.evaluation.blocks() if self.evaluation else ()), *strongest.blocks()]
+
+
+def train_on_text(
+    model: Pipeline, rows: Labelled, test: Labelled | None, *, folds: int | None, positive: object
+) -> TextTraining:
+    """Fit a pipeline that starts with a Vectorizer. Its `unit` and `ngrams` may be None, to have them chosen."""
+    vectorizer, classifier = model[0], model[-1]
+    classes, codes = inputs.encode(rows.labels, str(rows.labels.name))
+    inputs.check_several(classes, str(rows.labels.name))
+    smallest = int(np.bincount(codes).min())
+    sources = len(codes) if rows.groups is None else rows.groups.nunique()
+    count = max(2, min(USUAL_FOLDS, smallest, sources)) if folds is None else folds
+    notes = [*rows.notes, *(test.notes if test else ())]
+    tuned = classifier.alpha == "cv"
+    if tuned:
+        classifier.set_params(folds=count)
+    if vectorizer.unit is None:
+        vectorizer.unit = "word"
+        if tuned and vectorizer.ngrams is None and vectorizer.vocabulary is None:
+            notes += _choose_unit(model, rows, codes)
+    if vectorizer.ngrams is None:
+        vectorizer.ngrams = NGRAMS[vectorizer.unit]
+    _fit(model, rows.texts, rows.labels, rows.groups if tuned else None)
+    notes += classifier._notes
+
+    evaluation, scored = None, "There is no score: a class has one row, and no test file was given."
+    if test is not None:
+        evaluation, scored = _test(model, test, positive), "Scores on the test file:"
+        if repeated := int(test.texts.isin(rows.texts).sum()):
+            notes.append(Caution(f"Training also saw {counted(repeated, 'test text')}, which flatters the scores."))
+    elif folds is not None or min(smallest, sources) > 1:
+        fixed = clone(model)
+        fixed[-1].set_params(alpha=classifier.alpha_, folds=Classifier().folds)
+        options: dict[str, Any] = {"folds": count, "groups": rows.groups, "positive": positive, "rng": classifier.rng}
+        evaluation = cross_validate(fixed, rows.texts, rows.labels, **options).evaluation
+        scored = f"Scores out of fold, in {count} folds:"
+        if tuned:
+            notes.append(
+                "alpha was chosen on the same rows, so the scores lean a little high. A test file avoids that."
+            )
+    sizes = ngram_sizes(vectorizer.ngrams)
+    span = f"{sizes[0]}" if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
+    penalty = f"{classifier.penalty} penalty, alpha = {classifier.alpha_:g}" if classifier.penalty else "no penalty"
+    summary = (
+        f"Classifier of {rows.labels.name} ({len(classes):,} classes), trained on {counted(len(codes), 'text')}.\n"
+        f"{counted(classifier.n_features_in_, 'feature')}: {vectorizer.weighting} of {vectorizer.unit} n-grams "
+        f"of length {span}; {penalty}.\n{scored}"
+    )
+    notes += evaluation._notes if evaluation else ()
+    return TextTraining(model=model, evaluation=evaluation, _summary=summary, _notes=tuple(notes))
+
+
+def _fit(model: Pipeline, texts: pd.Series, labels: pd.Series, groups: pd.Series | None) -> Pipeline:
+    return model.fit(texts, labels, **{f"{model.steps[-1][0]}__groups": groups})
+
+
+def _choose_unit(model: Pipeline, rows: Labelled, codes: Any) -> list[str]:
+    """Try words and characters on a sample, and set the pipeline to the better."""
+    generator = inputs.as_generator(model[-1].rng)
+    order = generator.permutation(len(codes))
+    rank = pd.Series(codes[order]).groupby(codes[order]).cumcount().to_numpy()
+    size = min(TRIAL_TEXTS, TRIAL_CHARACTERS / max(1.0, rows.texts.astype(str).str.len().mean()))
+    chosen = np.sort(order[(np.arange(len(order)) < size) | (rank < 2 * model[-1].folds)])
+    groups = None if rows.groups is None else rows.groups.iloc[chosen]
+    losses = {}
+    for unit, ngrams in NGRAMS.items():
+        # Selection is left out: fitted outside the folds, it would flatter the unit with more terms.
+        trial = make_pipeline(
+            clone(model[0]).set_params(unit=unit, ngrams=ngrams), clone(model[-1]).set_params(max_iter=1)
+        )
+        try:
+            losses[unit] = _fit(trial, rows.texts.iloc[chosen], rows.labels.iloc[chosen], groups)[
+                -1
+            ].alpha_path_.log_loss.min()
+        except DataError:  # There may be no words, say. If the cause is in all the rows, the real fit names it.
+            losses[unit] = np.inf
+    if losses["character"] < (1 - CHARACTER_MARGIN) * losses["word"] - 0.005:
+        model[0].unit = "character"
+    return [
+        f"On {counted(len(chosen), 'text')}, the held-out log loss was {losses['word']:.3f} with words and "
+        f"{losses['character']:.3f} with characters, so {model[0].unit}s were used."
+    ]
+
+
+def _test(model: Pipeline, test: Labelled, positive: object) -> Evaluation:
+    matrix = model[:-1].transform(test.texts)
+    # The model gives a class that it never saw no probability at all, so the log loss would say nothing.
+    known = test.labels.isin(model.classes_).all()
+    chances = pd.DataFrame(model[-1].predict_proba(matrix), columns=model.classes_) if known else None
+    groups = None if test.groups is None else test.groups.to_numpy()
+    gold = test.labels.to_numpy()
+    return evaluate(gold, model[-1].predict(matrix), probabilities=chances, positive=positive, groups=groups)

@@ -1,0 +1,73 @@
+"""Changes to the features that leave the model as it is, but make it easier to fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lrstats.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Recoding:
+    """`matrix` is the features as the solver sees them: X @ `expansion`, if there is one, less `origin`."""
+
+    matrix: Any
+    origin: Array
+    expansion: Any
+
+    @classmethod
+    def of(cls, matrix: Any, outputs: int, only_l2: bool) -> "Recoding":
+        expansion = None
+        if sp.issparse(matrix) and matrix.shape[1] * outputs > matrix.nnz // 20:
+            matrix, expansion = _narrow(matrix, only_l2)
+        origin = _origin(matrix)
+        if origin.any():
+            ones = np.ones((matrix.shape[0], 1))
+            matrix = matrix - (sp.csr_array(ones) @ sp.csr_array(origin[None]) if sp.issparse(matrix) else origin)
+        return cls(matrix, origin, expansion)
+
+    def restore(self, weights: Array) -> Array:
+        """The solver's weights, for the features as they were given."""
+        slopes = weights[:-1] if self.expansion is None else self.expansion @ weights[:-1]
+        return np.vstack([slopes, weights[-1] - self.origin @ weights[:-1]])
+
+
+def _narrow(matrix: Any, merge: bool) -> tuple[Any, Any]:
+    """Drop empty columns, and merge those that occur in one and the same row, as most n-grams do.
+
+    Under L2 the weights of such columns are in proportion to their values, so one column of the same length serves.
+    """
+    count, features = matrix.shape
+    uses = np.bincount(matrix.indices, minlength=features)
+    merge = merge and np.count_nonzero(uses == 1) > features // 10
+    if uses.all() and not merge:
+        return matrix, None
+    shared = uses > merge
+    targets, factors, width = np.cumsum(shared) - 1, shared.astype(float), np.count_nonzero(shared)
+    if merge:
+        lone = np.flatnonzero(~shared[matrix.indices] & (matrix.data != 0))
+        rows = np.repeat(np.arange(count), np.diff(matrix.indptr))[lone]
+        owners = np.cumsum(np.diff(rows, prepend=-1) > 0) - 1
+        values = matrix.data[lone]
+        lengths = np.sqrt(np.bincount(owners, values**2))
+        targets[matrix.indices[lone]] = width + owners
+        factors[matrix.indices[lone]] = values / np.maximum(lengths, 1e-150)[owners]
+        width += len(lengths)
+    kept = factors != 0
+    starts = np.concatenate([[0], np.cumsum(kept)]).astype(matrix.indices.dtype)
+    expansion = sp.csr_array((factors[kept], targets[kept].astype(starts.dtype), starts), shape=(features, width))
+    return matrix @ expansion, expansion
+
+
+def _origin(matrix: Any) -> Array:
+    """A typical value of each column that stays far from zero, such as a timestamp: it would mimic the bias."""
+    sample = matrix[:: max(1, matrix.shape[0] // 64)]
+    origin = np.zeros(matrix.shape[1])
+    columns: Any = slice(None)
+    if sp.issparse(matrix):
+        columns = np.flatnonzero(np.bincount(sample.indices, minlength=len(origin)) >= sample.shape[0])
+        sample = sample[:, columns].toarray() if len(columns) else np.zeros((1, 0))
+    origin[columns] = np.where(np.ptp(sample, axis=0) < 0.1 * np.abs(sample[0]), sample[0], 0.0)
+    return origin
