@@ -1,0 +1,75 @@
+"""Texts with their names cut out, ready to take any other name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError
+from lrstats.text.words import bounded
+
+PLACEHOLDERS = ("{name}", "{term}", "{}")
+_CASES: dict[str, Callable[[str], str]] = {
+    "given": str,
+    "lower": str.lower,
+    "upper": str.upper,
+    "capital": lambda name: name[:1].upper() + name[1:],
+}
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Each frame is a format string with a field for each letter case. `rows` are the texts that they came from."""
+
+    frames: list[str]
+    rows: Array
+    mentions: int
+
+    def filled(self, name: str) -> list[str]:
+        spellings = {case: spell(name) for case, spell in _CASES.items()}
+        return [frame.format_map(spellings) for frame in self.frames]
+
+
+def cut_out(texts: list[str], names: list[str], sources: Array | None) -> Frames:
+    """The distinct frames: texts that differ only in the name are one piece of evidence, not several."""
+    known = {name.casefold(): name for name in names}
+    choices = "|".join(map(bounded, sorted([*names, *PLACEHOLDERS], key=len, reverse=True)))
+    # The last part keeps Don out of "Don't".
+    pattern = regex.compile(rf"({choices})(?!['’]t\b)", regex.V1 | regex.IGNORECASE)
+    # A plain search is far quicker than the pattern, and most texts name nobody.
+    hint = regex.compile(r"\L<names>", names=[*known, *PLACEHOLDERS])
+    first: dict[tuple[str, int], int] = {}
+    mentions = 0
+    for row, text in enumerate(texts):
+        frame = _frame(text, pattern.split(text), known) if hint.search(text.casefold()) else None
+        if frame is not None:
+            mentions += 1
+            first.setdefault((frame, 0 if sources is None else sources[row]), row)
+    if not first:
+        raise DataError(
+            "No text mentions a name in swaps, so there is nothing to swap. "
+            "Give texts that hold those names, or templates such as 'I met {name} today.'"
+        )
+    return Frames([frame for frame, _ in first], np.array(list(first.values())), mentions)
+
+
+def _frame(text: str, pieces: list[str], known: dict[str, str]) -> str | None:
+    cases = [_case(found, known.get(found.casefold()), text) for found in pieces[1::2]]
+    if not any(cases):
+        return None
+    written = [piece.replace("{", "{{").replace("}", "}}") for piece in pieces]
+    written[1::2] = [f"{{{case}}}" if case else piece for case, piece in zip(cases, written[1::2], strict=True)]
+    return "".join(written)
+
+
+def _case(found: str, name: str | None, text: str) -> str | None:
+    """How the text writes a name. None where it is another word, as "will" is in a text that uses capitals."""
+    if name is None or found == name:
+        return "given"
+    if found.isupper():
+        return "upper"
+    if found.islower():
+        return "lower" if text.islower() else None
+    return "capital"
