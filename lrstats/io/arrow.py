@@ -33,7 +33,7 @@ class Parquet:
         self.names = [name for name in self.dataset.schema.names if not name.startswith("__index_level_")]
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
-        table = self.dataset.to_table(columns=self.names if names is None else names)
+        table = self.dataset.to_table(columns=self.names if names is None else names, batch_size=1 << 24)
         if not table.num_rows:
             raise no_rows(self.file)
         columns = {name: Column(to_series(table[name])) for name in table.column_names}

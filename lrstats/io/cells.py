@@ -18,7 +18,7 @@ from lrstats.results.notes import Caution
 
 MOST_LABELS = 1_000
 FEW_VALUES = 20
-_RANGE = r"(?i)[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:-|–|to) ?\d+|(?:or|and) \pL+)|(?:under|over|(?:more|less) than) \d+"
+_RANGE = r"(?i:[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:-|–|to) ?\d+|(?:or|and) [a-z]+)|(?:under|over|(?:more|less) than) \d+)"
 _CASED_ID = re.compile(r"(?=\w*\d)(?=\w*[A-Za-z]\w*[A-Za-z])\w+|\w*[a-z][A-Z]\w*[a-z][A-Z]\w*")
 
 
@@ -56,7 +56,7 @@ def _plain_numbers(cells: pa.ChunkedArray, head: pa.Array, habit: Habit) -> pd.S
     marked = pc.is_in(head, blanks)
     if not pc.any(marked).as_py() and (numbers := numerals.plain_numbers(cells)) is not None:
         return numbers
-    if not matches(head.filter(pc.invert(marked)), r"[-+.\deE]+").all():
+    if not matches(head.filter(pc.invert(marked))[:20], r"[-+.\deE]+").all():
         return None
     return numerals.plain_numbers(pc.if_else(pc.is_in(cells, blanks), None, cells))
 
@@ -192,7 +192,7 @@ def _labels(distinct: _Distinct, *, bare: bool) -> Column:
     texts = distinct.texts.filter(kept)
     rows = distinct.counts[kept]
     if len(texts) > FEW_VALUES and len(texts) > rows.sum() / 2:
-        if matches(texts, r"(?s).*\S\s+\S.*").mean() > 0.5:  # Short documents, which keep even their spaces.
+        if matches(texts, r"(?s:.*\S\s+\S.*)").mean() > 0.5:  # Short documents, which keep even their spaces.
             texts = distinct.written.filter(kept)
     elif len(texts) <= MOST_LABELS:
         spellings, merged = _one_spelling(texts.to_pylist(), rows.tolist())

@@ -1,6 +1,7 @@
 """CSV and TSV. Arrow parses a regular file, and only the columns asked for; the csv module takes the others."""
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
@@ -35,13 +36,15 @@ class Delimited:
         self.names, self.notes = self.header.names, list(self.header.notes)
         cells = (cell for _, row in self.body for cell in row)
         self.habit = Habit.of(cells, settings.decimal, semicolons=self.text.separator == ";")
-        self._lines: list[int] | None = None
+        self._lines: Sequence[int] | None = None
+        self._rows = 0
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
         wanted = list(range(len(self.names))) if names is None else [self.names.index(name) for name in names]
         # The first column shows a row of totals, and helps to tell an empty row from one with missing values.
         positions = sorted({0, *wanted})
         cells = self._regular(positions) or self._irregular(positions)
+        self._rows = len(cells[0])
         self._check_last_row(cells[0])
         if names is None:
             wanted = [i for i in wanted if i not in self.header.unnamed or not _blank(cells[i]).all()]
@@ -108,7 +111,7 @@ class Delimited:
         return _is_well_quoted(self.text)
 
     def _irregular(self, positions: list[int]) -> dict[int, pa.ChunkedArray]:
-        width, rows, self._lines = len(self.names), [], []
+        width, rows, lines = len(self.names), [], []
         least = max((i + 1 for i in range(width) if i not in self.header.unnamed), default=width)
         for line, cells in self.text.records(strict=not self.text.spaced):
             if line <= self.header.line:
@@ -118,7 +121,8 @@ class Delimited:
                     raise self._ragged(line, len(cells))
                 cells = [*cells, *[""] * (width - len(cells))]
             rows.append([cells[position] or None for position in positions])
-            self._lines.append(line)
+            lines.append(line)
+        self._lines = lines
         columns = (pa.chunked_array([pa.array(cells, pa.large_string())]) for cells in zip(*rows, strict=True))
         return dict(zip(positions, columns, strict=True))
 
@@ -142,10 +146,15 @@ class Delimited:
             raise layout.total_error(word, self.names[0], self.file, "line", self._line(len(first) - 1))
 
     def _line(self, row: int) -> int:
-        if self._lines is not None:
-            return self._lines[row]
-        lines = (line for line, _ in self.text.records() if line > self.header.line)
-        return next(islice(lines, row, None), self.body[0][0] + row)
+        if row < len(self.body):
+            return self.body[row][0]
+        if self._lines is None:
+            first, content = self.body[0][0], self.text.content
+            if _count(content[:-1], "\n") + 1 == first - 1 + self._rows:
+                self._lines = range(first, first + self._rows)
+            else:
+                self._lines = [line for line, _ in self.text.records() if line > self.header.line]
+        return self._lines[row]
 
     def _place(self, row: int) -> str:
         return f"line {self._line(row)} of {self.file}"

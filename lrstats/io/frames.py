@@ -49,17 +49,22 @@ def load(data: Any, names: Iterable[str]) -> Loaded:
     if not isinstance(data, pd.DataFrame):
         data = opened(data)
     known = column_names(data)
-    check_columns(wanted, known)
+    try:
+        check_columns(wanted, known)
+    except DataError as error:  # The wrong sheet or header may be why.
+        raise DataError(" ".join([str(error), *(data.notes() if isinstance(data, DataFile) else ())])) from None
     if isinstance(data, pd.DataFrame):
         keys = dict(zip(known, data.columns.tolist(), strict=True))
         values, index = {name: data[keys[name]] for name in wanted}, data.index
         if memory.KEY in data.attrs:
             return _settled(*memory.recall(data, values), index)
     elif isinstance(data, DataFile):
-        columns, notes = data.read(wanted or known[:1])  # Even with no column in use, the rows are counted.
+        columns = data.read(wanted or known[:1])  # Even with no column in use, the rows are counted.
         for name, column in columns.items():
             column.values.name = name
-        return _settled({name: columns[name] for name in wanted}, notes, next(iter(columns.values())).values.index)
+        return _settled(
+            {name: columns[name] for name in wanted}, data.notes(), next(iter(columns.values())).values.index
+        )
     else:
         values, rows = arrow.foreign_columns(data, wanted or known[:1])
         values, index = {name: values[name] for name in wanted}, pd.RangeIndex(rows)

@@ -2,56 +2,82 @@
 
 import json
 import re
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 
 from lrstats.core.errors import DataError
-from lrstats.io.cells import tidy_text
-from lrstats.io.column import Column
+from lrstats.core.threads import thread_count
+from lrstats.io.cells import interpret, tidy_text
+from lrstats.io.column import Column, narrowed, without_missing
 from lrstats.io.layout import no_rows
 from lrstats.io.numerals import Habit
 from lrstats.io.objects import from_objects
 from lrstats.io.records import Text
 from lrstats.io.settings import Settings
 
-_TEXT = {str, type(None)}
+_HALF_AN_EMOJI = re.compile("[\ud800-\udfff]")  # Text that was cut to a length may end with one.
 
 
 class JsonLines:
+    """Arrow parses a file whose keys each have one type; the json module takes the rest, and names the lines."""
+
     def __init__(self, content: pa.Buffer, file: str, settings: Settings) -> None:
-        self.file, self.settings = file, settings
+        self.content, self.file, self.settings = content, file, settings
+        self.habit = Habit(settings.decimal)
         self.notes: list[str] = []
-        lines = [(number, line) for number, line in enumerate(Text(content, file).lines(), 1) if line.strip()]
-        if lines and lines[0][1].lstrip().startswith("["):
-            self.rows = self._parse(content.to_pybytes().decode("utf-8-sig"), 1)
-            self.unit, self.numbers = "record", list(range(1, len(self.rows) + 1))
-        else:
-            self.rows = [self._parse(line.rstrip(), number) for number, line in lines]
-            self.unit, self.numbers = "line", [number for number, _ in lines]
-        keys: dict[str, Any] = {}
-        for position, row in enumerate(self.rows):
-            if not isinstance(row, dict):
-                raise DataError(f'The value in {self._place(position)} is not an object such as {{"y": 1, "age": 34}}.')
-            keys.update(row)
-        if not keys:
+        try:
+            options = arrow_json.ReadOptions(use_threads=content.size > 1 << 20 and thread_count() > 1)
+            self.table = arrow_json.read_json(pa.BufferReader(content), options)
+            self.table.validate(full=True)
+            self.names = self.table.column_names
+        except pa.ArrowInvalid:
+            self.table = None
+            self.names = list({key: None for _, row in self._rows for key in row})
+        if not self.names:
             raise no_rows(file)
-        self.names = list(keys)
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
         return {name: self._column(name) for name in (self.names if names is None else names)}
 
     def _column(self, name: str) -> Column:
-        cells = [row.get(name) for row in self.rows]
-        try:
-            column = from_objects(name, cells, self.settings, self._place, Habit(self.settings.decimal))
-        except UnicodeEncodeError:  # Half of an emoji, as text that was cut to a length may end with.
-            cells = [re.sub("[\ud800-\udfff]", "\ufffd", cell) if isinstance(cell, str) else cell for cell in cells]
-            column = from_objects(name, cells, self.settings, self._place, Habit(self.settings.decimal))
-        if column.values.dtype.kind == "O" and "NA" in cells and not column.doubt and set(map(type, cells)) <= _TEXT:
-            # JSON has null for a missing value, so its NA is a word.
-            return tidy_text(name, pa.chunked_array([pa.array(cells, pa.large_string())]), self.settings)
+        if self.table is not None and name not in self.settings.as_is:
+            cells = self.table[name]
+            if cells.type == pa.string():
+                return self._text(name, cells.cast(pa.large_string()))
+            if cells.type in (pa.int64(), pa.float64()):
+                numbers = cells.to_numpy().astype(np.float64)
+                if not (np.abs(numbers) >= 2**53).any():
+                    return without_missing(name, Column(narrowed(numbers)), self.settings)
+        values = [row.get(name) for _, row in self._rows]
+        values = [_HALF_AN_EMOJI.sub("\ufffd", value) if isinstance(value, str) else value for value in values]
+        if all(isinstance(value, str | None) for value in values):
+            return self._text(name, pa.chunked_array([pa.array(values, pa.large_string())]))
+        return from_objects(name, values, self.settings, self._place, self.habit)
+
+    def _text(self, name: str, cells: pa.ChunkedArray) -> Column:
+        column = interpret(name, pc.if_else(pc.equal(cells, ""), None, cells), self.settings, self._place, self.habit)
+        if column.values.dtype.kind == "O" and not column.doubt and pc.any(pc.equal(cells, "NA")).as_py():
+            return tidy_text(name, cells, self.settings)  # JSON has null for a missing value, so its NA is a word.
         return column
+
+    @cached_property
+    def _rows(self) -> list[tuple[str, dict[str, Any]]]:
+        """Each object, after its place in the file."""
+        lines = [(number, line) for number, line in enumerate(Text(self.content, self.file).lines(), 1) if line.strip()]
+        if lines and lines[0][1].lstrip().startswith("["):
+            array = self._parse(str(self.content, "utf-8-sig"), 1)
+            rows = [(f"record {number}", row) for number, row in enumerate(array, 1)]
+        else:
+            rows = [(f"line {number}", self._parse(line.rstrip(), number)) for number, line in lines]
+        for place, row in rows:
+            if not isinstance(row, dict):
+                raise DataError(f'In {self.file}, {place} is not an object. Write each row as {{"y": 1, "age": 34}}.')
+        return rows
 
     def _parse(self, text: str, line: int) -> Any:
         try:
@@ -63,4 +89,4 @@ class JsonLines:
             ) from None
 
     def _place(self, row: int) -> str:
-        return f"{self.unit} {self.numbers[row]} of {self.file}"
+        return f"{self._rows[row][0]} of {self.file}"

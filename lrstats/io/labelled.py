@@ -1,5 +1,7 @@
 """Stata, SPSS and SAS files, with their variable labels, value labels and missing codes."""
 
+import re
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import pyarrow as pa
 import pyreadstat
 
 from lrstats.io.cells import tidy_text
-from lrstats.io.column import Column, without_missing
+from lrstats.io.column import Column, narrowed, without_missing
 from lrstats.io.layout import no_rows
 from lrstats.io.settings import Settings
 from lrstats.io.value_labels import apply_labels
@@ -23,6 +25,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".xpt": pyreadstat.read_xport,
 }
+_DATE = re.compile(r"%-?[td]")
 
 
 class Labelled:
@@ -38,27 +41,41 @@ class Labelled:
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
         wanted = self.names if names is None else names
-        reader = _READERS[self.path.suffix.lower()]
-        frame, about = self._call(reader, self.path, usecols=wanted, dates_as_pandas_datetime=True)
-        if not len(frame):
+        suffix, about = self.path.suffix.lower(), self.about
+        values = self._stata_numbers(wanted) if suffix == ".dta" else {}
+        if rest := [name for name in wanted if name not in values]:
+            values.update(
+                self._call(_READERS[suffix], self.path, usecols=rest, dates_as_pandas_datetime=True)[0].items()
+            )
+        if not len(values[wanted[0]]):
             raise no_rows(self.path.name)
         labels = {**self._catalogue(), **about.variable_value_labels}
-        columns = {name: self._column(name, frame[name], labels.get(name, {})) for name in wanted}
+        columns = {name: self._column(name, values[name], labels.get(name, {})) for name in wanted}
         for name, column in columns.items():
             column.label = (about.column_names_to_labels.get(name) or "").strip()
         return columns
 
+    def _stata_numbers(self, names: list[str]) -> dict[str, pd.Series]:
+        """pandas reads Stata's numbers ten times as fast, but has no encoding= for its text."""
+        types, formats = self.about.readstat_variable_types, self.about.original_variable_types
+        numeric = [name for name in names if types[name] != "string" and not _DATE.match(formats[name] or "")]
+        if not numeric or self.settings.encoding or not self.about.number_rows:
+            return {}
+        try:
+            frame = pd.read_stata(self.path, columns=numeric, convert_categoricals=False, convert_dates=False)
+        except (ValueError, struct.error) as error:
+            raise OSError(str(error)) from None
+        return {name: frame[name].astype(np.float64 if frame[name].dtype.kind == "f" else np.int64) for name in numeric}
+
     def _column(self, name: str, values: pd.Series, labels: dict[Any, str]) -> Column:
         if values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "mixed-integer-float", "empty"):
             values = values.astype(np.float64)
-        if values.dtype == np.float64 and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
-            values = values.astype(np.int64)
+        if values.dtype == np.float64:
+            values = narrowed(values.to_numpy())
         if labels and name not in self.settings.as_is and values.dtype.kind != "M":
             return apply_labels(name, values, labels, self.settings, self.path.name)
         if pd.api.types.infer_dtype(values) == "string":
-            return tidy_text(
-                name, pa.chunked_array(pa.table({name: values})[name].cast(pa.large_string())), self.settings
-            )
+            return tidy_text(name, pa.table({name: values})[name].cast(pa.large_string()), self.settings)
         return without_missing(name, Column(values), self.settings)
 
     def _catalogue(self) -> dict[str, dict[Any, str]]:

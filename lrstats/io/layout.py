@@ -44,7 +44,7 @@ def find_header(head: list[Row], settings: Settings, file: str, unit: str) -> He
                 f"{spell('header', line)}."
             )
         above = f"{counted(position, unit)} of text above it {'was' if position == 1 else 'were'} left out"
-        notes = [f"The header of {file} is in {unit} {line}, and {above}."] if position else []
+        notes = [f"The header of {file} is in {unit} {line}, and {above}. If not, give header=."] if position else []
     elif settings.header == 0:
         line, cells, notes = 0, [""] * len(head[0][1]), []
     else:
@@ -63,19 +63,16 @@ def _header_position(rows: list[list[str]]) -> int:
     body = filled[len(filled) // 2 :]
     busy = {i for i in set().union(*body) if sum(i in row for row in body) > len(body) / 2}
     spanning = busy - {min(busy)} if len(busy) > 1 else busy  # An index column has no name.
-    least = 2 if sum(len(row) > 1 for row in filled) > 1 and len(busy) != 2 else 1
+    is_remark = [cells[0].startswith("# ") or cells[0].endswith(":") for cells in rows]
     for position, row in enumerate(filled[:-1]):
-        next_is_header = not has_numbers[position + 1] and spanning <= filled[position + 1]
-        is_remark = rows[position][0].startswith("# ") or rows[position][0].endswith(":")
-        if is_remark and (
-            next_is_header or rows[position + 1][0].startswith("# ") or rows[position + 1][0][-1:] == ":"
-        ):
+        below = position + 1
+        names_below = not has_numbers[below] and spanning <= filled[below]
+        if is_remark[position] and (is_remark[below] or (names_below and any(has_numbers[below:]))):
             continue
-        if len(row) >= least and (spanning <= row or (len(row & busy) >= len(busy) / 2 and not next_is_header)):
-            if len(row) > 1 or spanning <= row:
-                return position
-            if has_numbers[position + 1]:
-                return position
+        if len(row) == 1 and len(busy) != 2 and sum(len(other) > 1 for other in filled) > 1:
+            continue
+        if spanning <= row or (len(row & busy) >= len(busy) / 2 and not names_below):
+            return position
     return 0
 
 
@@ -85,8 +82,8 @@ def is_total(cell: object) -> bool:
 
 def total_error(word: str, column: str, file: str, unit: str, line: int) -> DataError:
     return DataError(
-        f"The last {unit} of {file}, {unit} {line}, starts with {word!r}, so it seems to hold totals. Leave it out with "
-        f"{spell('skip', [line])} or, if it is data, use {spell('as_is', [column])}."
+        f"The last {unit} of {file}, {unit} {line}, starts with {word!r}, so it seems to hold totals. Leave it out "
+        f"with {spell('skip', [line])} or, if it is data, use {spell('as_is', [column])}."
     )
 
 

@@ -1,5 +1,6 @@
 """Numbers as people write them, and the text that gets in among them."""
 
+import re
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ _GROUPED = {
 }
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 NUMBER_LIKE = (
-    rf"[-+−(]?{_SIGN}? ?[-−]?(?:\p{{Nd}}+(?:(?:[.,]|{_SPACE})\d{{3}})*(?:[.,．]\p{{Nd}}{{0,30}})?|[.,]\d+)"
+    rf"[-+−(]?{_SIGN}? ?[-−]?(?:[0-9０-９]+(?:(?:[.,]|{_SPACE})\d{{3}})*(?:[.,．][0-9０-９]{{0,30}})?|[.,]\d+)"
     rf"{_EXPONENT}{_SPACE}?{_SIGN}?[-)]?"
 )
 
@@ -54,6 +55,9 @@ class Habit:
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    if len(texts) <= 100 and texts.nbytes <= 2000:  # Arrow compiles its pattern anew at each call.
+        match = re.compile(pattern, re.ASCII).fullmatch
+        return np.array([text is not None and match(text) is not None for text in texts.to_pylist()], bool)
     return np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False))
 
 
@@ -79,7 +83,7 @@ def plain_numbers(cells: pa.ChunkedArray) -> pd.Series | None:
             return None if pc.any(padded).as_py() else _whole_numbers(numbers)
         values = numbers.to_numpy()
         too_long = np.fmax.reduce(values, initial=0) >= 2**53 or np.fmin.reduce(values, initial=0) <= -(2**53)
-        if (too_long or matches(cells[:64], r"\d*|[Nn]a[Nn]").all()) and are_codes(cells):
+        if (too_long or matches(cells[:8].drop_null(), r"\d+|[Nn]a[Nn]").all()) and are_codes(cells):
             return None
         return pd.Series(values, copy=not values.flags.writeable)
     return None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from lrstats.core.labels import label
 from lrstats.io.cells import interpret
-from lrstats.io.column import Column, Place, without_missing
+from lrstats.io.column import Column, Place, narrowed, without_missing
 from lrstats.io.numerals import Habit
 from lrstats.io.settings import Settings
 
@@ -20,9 +20,7 @@ def from_objects(name: str, cells: Sequence[Any], settings: Settings, place: Pla
     """Empty cells are None."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {float} and name not in settings.as_is:
-        numbers = np.array(cells, np.float64)
-        is_whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
-        return without_missing(name, Column(pd.Series(numbers.astype(np.int64) if is_whole else numbers)), settings)
+        return without_missing(name, Column(narrowed(np.array(cells, np.float64))), settings)
     if kinds and name not in settings.as_is and kinds <= {datetime.date, datetime.datetime}:
         return Column(pd.Series(np.array(cells, "datetime64[us]")))
     texts = [as_text(cell) or None for cell in cells]

@@ -100,10 +100,10 @@ def read(
         skip=skip,
         sheet=sheet,
     )
-    columns, notes = file.read(None)
+    columns = file.read(None)
     cautions = [note for column in columns.values() for note in column.notes if isinstance(note, Caution)]
     announce([*_summary([column.doubt for column in columns.values() if column.doubt]), *_summary(cautions)])
-    return remember(columns, notes, decimal)
+    return remember(columns, file.notes(), decimal)
 
 
 def _summary(sentences: list[Any]) -> list[str]:
@@ -142,8 +142,12 @@ class DataFile:
     def names(self) -> list[str]:
         return list(self._opened().names)
 
-    def read(self, names: list[str] | None) -> tuple[dict[str, Column], list[str]]:
-        """The named columns, or all, and the notes on the file as a whole."""
+    def notes(self) -> list[str]:
+        """What was assumed of the file as a whole."""
+        return list(self._opened().notes)
+
+    def read(self, names: list[str] | None) -> dict[str, Column]:
+        """The named columns, or all of them."""
         reader = self._opened()
         if names is None and (repeated := [name for name, uses in Counter(reader.names).items() if uses > 1]):
             raise DataError(
@@ -151,7 +155,7 @@ class DataFile:
                 "each, or give the path as data=, which reads only the columns in use."
             )
         with self._explained():
-            return reader.read(names), reader.notes
+            return reader.read(names)
 
     def _opened(self) -> Reader:
         if self._reader is None:

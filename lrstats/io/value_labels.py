@@ -16,7 +16,8 @@ from lrstats.io.settings import Settings, spell
 _NO_ANSWER = re.compile(
     r"(?i)\b(?:do(?:n.?t| not) know|refus\w*|declined?|no (?:answer|response|opinion)|missing|unknown|skip\w*|"
     r"not (?:applicable|asked|sure|stated|ascertained|answered|available|in universe)|inap\w*|can.?t (?:choose|say)|"
-    r"prefer not|haven.?t (?:thought|heard)|dk|n/?a|iap|niu|wei(?:ß|ss) nicht|keine angabe|ne sai[st] pas|nsp|no sabe)\b"
+    r"prefer not|haven.?t (?:thought|heard)|dk|n/?a|iap|niu|"
+    r"wei(?:ß|ss) nicht|keine angabe|ne sai[st] pas|nsp|no sabe)\b"
 )
 _USUAL_CODE = re.compile(r"9+[5-9]|([678])\1+")
 

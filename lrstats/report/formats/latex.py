@@ -99,7 +99,15 @@ def _grid(grid: Grid) -> str:
     caption = rf"\caption{{{escape(grid.title)}}}" if grid.title else ""
     if len(grid.rows) > PAGE_ROWS:
         first = [caption + r" \\", *head, r"\endfirsthead"] if caption else []
-        lines = [f"{{{size}{tight}", rf"\begin{{longtable}}{{{layout}}}", *first, *head, r"\endhead", *body, r"\bottomrule"]
+        lines = [
+            f"{{{size}{tight}",
+            rf"\begin{{longtable}}{{{layout}}}",
+            *first,
+            *head,
+            r"\endhead",
+            *body,
+            r"\bottomrule",
+        ]
         lines += [r"\end{longtable}}", rf"{{\noindent\footnotesize {notes}\par}}" if notes else ""]
     else:
         table = [rf"\begin{{tabular}}{{{layout}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]

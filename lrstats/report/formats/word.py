@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
 from lrstats.report.formats.cells import indent, lengths, overhangs, split_number, with_minus_signs
 from lrstats.results.grid import Block, Grid
@@ -82,7 +81,8 @@ def _table(grid: Grid, room: int) -> str:
         size = f'<w:rPr><w:sz w:val="{2 * points}"/></w:rPr>'
         return (
             f'<w:tc><w:tcPr><w:tcW w:w="{widths[i]}" w:type="dxa"/><w:tcBorders>{borders}</w:tcBorders>'
-            f'<w:vAlign w:val="{"bottom" if is_header else "top"}"/></w:tcPr><w:p><w:pPr>{"<w:keepNext/>" * stays}{tabs}'
+            f'<w:vAlign w:val="{"bottom" if is_header else "top"}"/></w:tcPr>'
+            f"<w:p><w:pPr>{'<w:keepNext/>' * stays}{tabs}"
             f'<w:spacing w:before="20" w:after="20"/><w:ind w:left="{100 * indent(text)}"/><w:jc w:val="{side}"/>{size}'
             f"</w:pPr><w:r>{size}{lines}</w:r></w:p></w:tc>"
         )
