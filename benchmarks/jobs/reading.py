@@ -66,7 +66,7 @@ def csv_200k_rows_whole() -> Race:
 def csv_1000_rows() -> Race:
     """At this size the time goes to finding the table and checking its columns, which the peer does not do."""
     path = as_csv(workloads.factors(1000)[0], "small.csv")
-    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same, reach=0.25)
+    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same)
 
 
 @job

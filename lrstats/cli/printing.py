@@ -1,5 +1,6 @@
 """Results to standard output or a file, and their notes to standard error."""
 
+import io
 import json
 import math
 import sys
@@ -27,9 +28,9 @@ def emit(result: "Result", where: Output) -> None:
 
 
 def _print(text: str) -> None:
-    """Spell out a letter that the output's encoding lacks, as standard error does, rather than fail."""
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    if not text.isascii() and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A pipe gets what a file would, whatever the locale.
+    sys.stdout.write(text)
     sys.stdout.flush()
 
 
@@ -41,7 +42,7 @@ def _render(result: "Result", form: str) -> str:
 
         return frame_to_csv(result.tidy())
     rows = [_json_value(row) for row in result.tidy().to_dict("records")]
-    return json.dumps(rows, indent=2, allow_nan=False, default=str) + "\n"
+    return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
 
 def _json_value(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -15,13 +16,14 @@ from lrstats.core.errors import DataError, counted
 from lrstats.core.threads import thread_count
 from lrstats.io import layout
 from lrstats.io.cells import interpret
-from lrstats.io.column import Column
-from lrstats.io.numerals import Habit
+from lrstats.io.column import Column, without_missing
+from lrstats.io.numerals import Habit, as_series
 from lrstats.io.records import Text, guess_separator
 from lrstats.io.settings import Settings, spell
 
 _BLOCK = 1 << 20
 _LARGE = 16 * _BLOCK
+_FRACTION = re.compile(r"-?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,}))")  # Not 1.200, whose point may group thousands.
 
 
 class Delimited:
@@ -50,7 +52,10 @@ class Delimited:
             wanted = [i for i in wanted if i not in self.header.unnamed or not _blank(cells[i]).all()]
 
         def column(position: int) -> Column:
-            return interpret(self.names[position], cells[position], self.settings, self._place, self.habit)
+            name, read = self.names[position], cells[position]
+            if read.type == pa.float64():
+                return without_missing(name, Column(as_series(read)), self.settings)
+            return interpret(name, read, self.settings, self._place, self.habit)
 
         if self.text.content.size < _BLOCK:
             return {self.names[position]: column(position) for position in wanted}
@@ -66,40 +71,54 @@ class Delimited:
         quoted = text.quoted and _count(text.content, '"', stop_at_first=True) > 0
         beyond = list(range(len(self.names), width))
         try:
-            table = self._parse([*positions, *beyond], quoted)
+            table = self._parse([*positions, *beyond], quoted, [i for i in positions if self._is_measured(i)])
             if quoted and not self._quotes_are_sound(table.num_rows):
                 return None
             if not all(_blank(table[str(position)]).all() for position in beyond):
                 return None
             if len(_empty_rows(table)):
-                whole = table if table.num_columns == width else self._parse(list(range(width)), quoted)
+                whole = self._parse(list(range(width)), quoted, [])
                 table = table.filter(~np.isin(np.arange(table.num_rows), _empty_rows(whole)))
         except pa.ArrowInvalid:
             return None
         return {position: table[str(position)] for position in positions}
 
-    def _parse(self, positions: list[int], quoted: bool) -> pa.Table:
+    def _is_measured(self, position: int) -> bool:
+        """Whether the first rows show a column of decimals, which Arrow may then convert as it parses."""
+        if self.settings.decimal == "," or self.names[position] in self.settings.as_is:
+            return False
+        head = [cells[position] for _, cells in self.body[:8] if position < len(cells)]
+        return any(map(_FRACTION.fullmatch, head))
+
+    def _parse(self, positions: list[int], quoted: bool, measured: list[int]) -> pa.Table:
+        if measured:
+            with suppress(pa.ArrowInvalid):
+                return self._parse_as(positions, quoted, measured)
+        return self._parse_as(positions, quoted, [])
+
+    def _parse_as(self, positions: list[int], quoted: bool, measured: list[int]) -> pa.Table:
         first_line, first_cells = self.body[0]
         above = sum(len(line.encode()) for line in islice(self.text.lines(), first_line - 1))
         above += 3 * (self.text.content[:3].to_pybytes() == b"\xef\xbb\xbf")
         keys = [str(position) for position in positions]
-        return arrow_csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.BufferReader(self.text.content[above:]),
             arrow_csv.ReadOptions(
                 column_names=[str(position) for position in range(len(first_cells))],
                 use_threads=self.text.content.size > _BLOCK and thread_count() > 1,
-                block_size=4 * _BLOCK,
+                block_size=2 * _BLOCK,
             ),
             arrow_csv.ParseOptions(
                 delimiter=self.text.separator, quote_char='"' if quoted else False, newlines_in_values=quoted
             ),
             arrow_csv.ConvertOptions(
                 include_columns=keys,
-                column_types=dict.fromkeys(keys, pa.large_string()),
-                null_values=[""],
-                strings_can_be_null=True,
+                column_types={str(i): pa.float64() if i in measured else pa.large_string() for i in positions},
+                null_values=["", "NA", ".", " "],
             ),
         )
+        # Those four stand for a missing number. In text, only an empty cell is sure to.
+        return pa.table([_empty_as_null(cells) for cells in table.columns], names=keys)
 
     def _quotes_are_sound(self, rows: int) -> bool:
         """Arrow lets an open quote swallow the lines after it. A large file with a row for each line has none."""
@@ -200,7 +219,15 @@ def _count(content: pa.Buffer, character: str, *, stop_at_first: bool = False) -
     return total
 
 
+def _empty_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if cells.type == pa.float64() or pc.min(lengths := pc.binary_length(cells)).as_py():
+        return cells
+    return pc.if_else(pc.equal(lengths, 0), None, cells)
+
+
 def _blank(cells: pa.ChunkedArray) -> np.ndarray:
+    if cells.type == pa.float64():
+        return np.asarray(cells.is_null())
     return np.asarray(pc.utf8_is_space(cells).fill_null(True))
 
 

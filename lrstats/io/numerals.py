@@ -81,11 +81,12 @@ def plain_numbers(cells: pa.ChunkedArray) -> pd.Series | None:
         if kind == pa.int64():
             padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
             return None if pc.any(padded).as_py() else _whole_numbers(numbers)
-        values = numbers.to_numpy()
+        series = as_series(numbers)
+        values = series.to_numpy()
         too_long = np.fmax.reduce(values, initial=0) >= 2**53 or np.fmin.reduce(values, initial=0) <= -(2**53)
         if (too_long or matches(cells[:8].drop_null(), r"\d+|[Nn]a[Nn]").all()) and are_codes(cells):
             return None
-        return pd.Series(values, copy=not values.flags.writeable)
+        return series
     return None
 
 
@@ -104,6 +105,10 @@ def are_padded_by_chance(texts: pa.Array) -> bool:
 def _whole_numbers(numbers: pa.ChunkedArray) -> pd.Series:
     if numbers.null_count and max(abs(end.as_py() or 0) for end in pc.min_max(numbers).values()) > 2**53:
         return numbers.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return as_series(numbers)
+
+
+def as_series(numbers: pa.ChunkedArray) -> pd.Series:
     values = numbers.to_numpy()
     return pd.Series(values, copy=not values.flags.writeable)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
 import pyarrow as pa
 
@@ -42,7 +43,7 @@ class Text:
                     csv.field_size_limit(min(2 * length, 2**31 - 1))
                 yield "" if number in skip and number == start and line.count('"') % 2 else line
 
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
             lines(), delimiter=self.separator, quoting=quoting, skipinitialspace=self.spaced, strict=strict
         )

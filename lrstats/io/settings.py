@@ -84,4 +84,4 @@ def _many(value: Any) -> tuple[Any, ...]:
 
 
 def _is_count(value: object, least: int) -> bool:
-    return isinstance(value, int | np.integer) and value >= least
+    return isinstance(value, int | np.integer) and int(value) >= least

@@ -164,6 +164,14 @@ def test_a_workbook_as_people_make_it(workbook):
         lr.read(path, sheet="others")
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows(workbook):
+    path = workbook(Data=[["region", "x"], ["North", 1], [None, 2], [None, 3], ["South", 4]])
+    book = openpyxl.load_workbook(path)
+    book.active.merge_cells("A2:A3")
+    book.save(path)
+    assert cells(lr.read(path)["region"]) == ["North", "North", None, "South"]
+
+
 @pytest.mark.parametrize(
     ("last", "message", "options", "right"),
     [
