@@ -31,9 +31,10 @@ def partition(shares: Array, strata: Array, groups: Array | None, generator: np.
     lines[placed] = len(shares) + np.arange(len(placed))
     table = np.bincount(lines[groups] * levels + strata, minlength=(len(shares) + len(placed)) * levels)
     table = table.reshape(-1, levels) / np.maximum(np.bincount(strata), 1)
-    held = table[: len(shares)]
+    # Judging by a usual group's size, not its own, keeps a group's part independent of its size.
+    held, usual = table[: len(shares)], table[len(shares) :].mean(axis=0)
     for position, (group, rows) in enumerate(zip(placed, table[len(shares) :], strict=True)):
-        fullness = (held + rows / 2) @ rows / shares + 1e-9 * held.sum(axis=1) / shares
+        fullness = (held + usual / 2) @ rows / shares + 1e-9 * held.sum(axis=1) / shares
         empty = ~held.any(axis=1)
         if empty.sum() >= len(placed) - position:
             fullness[~empty] = np.inf

@@ -20,6 +20,7 @@ from lrstats.solve.penalised.rows import Block, Rows
 MOST_MATRIX_ENTRIES = 10_000_000
 MOST_PRODUCTS = 1_000
 USUAL_PRODUCTS = 12
+LARGE_WEIGHTS = 1_000_000
 
 
 class Level(IntEnum):
@@ -93,8 +94,10 @@ class Hessian:
             block.add_pull(total, self.loss.weigh(block, change))
 
         product = self.rows.sum(add, direction.shape)
-        stiffness = self.ridge + self.effort.damping * self.moments[1] if self.effort.damping else self.ridge
-        product[:-1] += stiffness * direction[:-1]
+        if self.effort.damping:
+            product[:-1] += self.effort.damping * self.moments[1] * direction[:-1]
+        if self.ridge:
+            product[:-1] += self.ridge * direction[:-1]
         return product
 
     @cached_property
@@ -112,6 +115,8 @@ class Hessian:
         np.maximum(spread - means**2 * bias, 1e-12 * spread, out=spread)
         spread += self.ridge
         spread[spread == 0] = 1.0
+        if means.size > LARGE_WEIGHTS and spread.min() > 1e-30 and spread.max() < 1e30:
+            return means.astype(np.float32), spread.astype(np.float32), bias  # A preconditioner needs few digits.
         return means, spread, bias
 
     @cached_property
@@ -199,6 +204,7 @@ class Hessian:
             product *= size / curvature
             residual -= product
             solution += np.multiply(direction, size / curvature, out=product)
+            del product
             product = self._centre(precondition(residual))
             size, last_size = np.vdot(residual, product), size
             if size <= accuracy**2 * first_size:

@@ -11,6 +11,7 @@ from lrstats.solve.penalised.objective import Loss, Penalty, Point
 from lrstats.solve.penalised.orthants import sparse_step
 
 SAMPLE_SHARE = 12
+MANY_CLASSES, LONGEST_MOVE = 20, 2.5
 ROUGH, CAREFUL = 0.2, 1e-3
 
 
@@ -59,8 +60,9 @@ def minimise(
                 curve.append(point.value - promise / 2)
                 return Solution(point.weights + step, curve, True, not any(penalty) and _still_moving(loss, step))
             weights, value = point.weights, point.value
-            del point  # Its probabilities may be the largest thing in memory.
+            del point  # With many classes, each of these arrays is large.
             point = _search(loss, penalty, weights, value, step, promise)
+            del weights, step
             curve.append(point.value)
             if point.value <= negligible:
                 return Solution(point.weights, curve, True, True)
@@ -97,6 +99,15 @@ def _first_point(loss: Loss, penalty: Penalty, effort: Effort) -> Point:
 
 def _search(loss: Loss, penalty: Penalty, weights: Array, value: float, step: Array, promise: float) -> Point:
     """Shorten the step until the objective falls by a fair part of what was promised."""
+    if loss.rows.sparse and weights.shape[1] >= MANY_CLASSES and not penalty.l1:
+        # Where an unlikely class should become 1 + d times likelier, Newton adds d to its score, not log(1 + d).
+        # A few weights overshoot like this, and shortening the whole step for them would hold back the rest.
+        limits = LONGEST_MOVE / loss.rows.extents
+        if (np.abs(step) > limits).any():
+            trial = loss.at(weights + np.clip(step, -limits, limits), penalty)
+            if trial.value <= value - 0.03 * promise:
+                return trial
+            del trial
     length = 1.0
     for _ in range(40):
         trial = loss.at(weights + length * step, penalty)

@@ -11,7 +11,7 @@ from lrstats.core.families import Binary, softmax_loglik
 from lrstats.solve.penalised.rows import Block, Rows
 
 # Rows' probabilities are kept between products up to this many numbers. The rest are computed again each time.
-MOST_KEPT = 50_000_000
+MOST_KEPT = 30_000_000
 
 
 class Penalty(NamedTuple):

@@ -13,8 +13,8 @@ from lrstats.solve.penalised.objective import Loss, Penalty
 
 MOST_STEPS = 80
 NO_PENALTY = Penalty(0.0, 0.0)
-# Held-out losses need fewer digits than the final fit.
-PATH_TOL = 1e-3
+# Held-out losses need fewer digits than the final fit, though more where the α given may lie close together.
+SEARCH_TOL, LIST_TOL = 1e-3, 1e-6
 
 
 class Path(NamedTuple):
@@ -54,7 +54,9 @@ def search_path(
         if extrapolate:  # L2 weights move smoothly with log α.
             start, earlier[fold] = 2 * start - earlier[fold], start
         options: dict[str, Any] = {"start": start, "effort": efforts[fold], "confirm": not loss.rows.sparse}
-        fits[fold] = minimise(part, penalty, tol=PATH_TOL, max_iter=50, **options).weights
+        fits[fold] = minimise(
+            part, penalty, tol=SEARCH_TOL if alphas is None else LIST_TOL, max_iter=50, **options
+        ).weights
         return loss.within(masks[fold]).value(fits[fold])
 
     # Small fits would only fight over the interpreter, and large ones share out their own rows.

@@ -1,6 +1,7 @@
 """A dense or sparse feature matrix, cut into blocks of rows that threads can share."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,14 @@ class Rows:
             size = -(-self.count // (pieces + pieces % 2 * (pieces > 1)))
             cuts = [slice(start, min(start + size, self.count)) for start in range(0, self.count, size)]
         self.blocks = [Block(matrix, cut, narrow=len(cuts) > 2) for cut in cuts]
+
+    @cached_property
+    def extents(self) -> Array:
+        """The largest size that each column of a sparse matrix takes, and 1 for the bias."""
+        extents = np.full(self.features + 1, 1e-100)
+        np.maximum.at(extents, self.matrix.indices, np.abs(self.matrix.data))
+        extents[-1] = 1.0
+        return extents[:, None]
 
     def with_columns(self, columns: Array) -> "Rows":
         """Some of the features, in the same blocks."""
