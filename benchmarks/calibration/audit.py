@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import expit
+from sklearn.pipeline import make_pipeline
 
 import lrstats as lr
 from benchmarks.calibration import Rate
@@ -67,6 +68,15 @@ def _swaps(rng, texts: int, names: tuple[int, int], spreads: tuple[float, float]
     return lr.audit(Written(weights), frames, swaps=swaps, resamples=999).swaps.iloc[0]
 
 
+def _trained(rng):
+    """A classifier that learned from noisy labels in which names play no part."""
+    swaps = {group: [f"{group}{i}" for i in range(5)] for group in "ab"}
+    names, words = rng.choice([*swaps["a"], *swaps["b"]], 600), rng.integers(40, size=600)
+    texts, labels = [f"{name} w{word}" for name, word in zip(names, words, strict=True)], rng.random(600) < words / 40
+    model = make_pipeline(lr.text.Vectorizer(), lr.Classifier()).fit(texts, labels)
+    return lr.audit(model, texts, swaps=swaps, resamples=999).swaps.iloc[0]
+
+
 def rates(effort: float) -> Iterator[Rate]:
     rng, trials = np.random.default_rng(0), max(int(400 * effort), 1)
 
@@ -111,6 +121,8 @@ def rates(effort: float) -> Iterator[Rate]:
         yield rate("audit swaps", setting, [r["p_value"] < 0.05 for r in rows])
         if names == (10, 10):
             yield rate("audit swaps, p_these_names", setting, [r["p_these_names"] < 0.05 for r in rows], None)
+    found = [_trained(rng)["p_value"] < 0.05 for _ in range(trials)]
+    yield rate("audit swaps", "a classifier trained on unbiased labels; 5 and 5 names", found)
     # Log odds are normal over texts and names, so the true shift in the mean probability is a quadrature.
     nodes, weights = np.polynomial.hermite_e.hermegauss(40)
     truth = weights @ expit(0.6 + np.hypot(1, 0.3) * nodes) / weights.sum() - 0.5

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lrstats.classify.audit_frames import cut_out
 from lrstats.classify.audit_items import MOST_GROUPS, Items, read_items
 from lrstats.classify.audit_model import Answers, ask, check_model
 from lrstats.classify.audit_rates import Rate, compare_rates
@@ -85,7 +86,13 @@ def audit(
     if by is not None and not items.by:
         raise DataError("by has no columns. Give each item's group.")
     members, known = items.members() if items.by else ({}, np.ones(items.n, bool))
-    answers = ask(model, items.inputs, items.n)
+    frames = None
+    if names and items.texts:
+        frames = cut_out(items.texts.strings, [name for own in names.values() for name in own], items.sources)
+    if names and frames and not (members or lexicons or items.gold):  # Only the model's classes are needed yet.
+        answers = ask(model, items.like_inputs(frames.filled(next(iter(names.values()))[0])[:1]), 1)
+    else:
+        answers = ask(model, items.inputs, items.n)
     position = find_positive(answers.classes, positive)
     targets = dict(enumerate(answers.classes)) if position is None else {position: answers.classes[position]}
     notes, tables = list(items.notes), {}
@@ -109,8 +116,8 @@ def audit(
         mentions = _mentions(items, lexicons)
         tables["terms"] = compare_rates(flags, mentions, np.ones(items.n, bool), items.sources, level)
     notes += [note for table in tables.values() for note in _doubts(table)]
-    if names:
-        tables["swaps"], swap_notes = compare_swaps(model, items, names, distinct, plan, level)
+    if names and frames:
+        tables["swaps"], swap_notes = compare_swaps(model, items, frames, names, distinct, plan, level)
         notes += swap_notes
     chosen = None if position is None else answers.classes[position]
     return Audit(

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import regex
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
-from lrstats.text.words import bounded
+from lrstats.text.literals import any_of, candidates
 
 PLACEHOLDERS = ("{name}", "{term}", "{}")
 _CASES: dict[str, Callable[[str], str]] = {
@@ -32,18 +33,17 @@ class Frames:
         return [frame.format_map(spellings) for frame in self.frames]
 
 
-def cut_out(texts: list[str], names: list[str], sources: Array | None) -> Frames:
+def cut_out(texts: pa.LargeStringArray, names: list[str], sources: Array | None) -> Frames:
     """The distinct frames: texts that differ only in the name are one piece of evidence, not several."""
     known = {name.casefold(): name for name in names}
-    choices = "|".join(map(bounded, sorted([*names, *PLACEHOLDERS], key=len, reverse=True)))
+    wanted = [*names, *PLACEHOLDERS]
     # The last part keeps Don out of "Don't".
-    pattern = regex.compile(rf"({choices})(?!['’]t\b)", regex.V1 | regex.IGNORECASE)
-    # A plain search is far quicker than the pattern, and most texts name nobody.
-    hint = regex.compile(r"\L<names>", names=[*known, *PLACEHOLDERS])
+    pattern = regex.compile(rf"({any_of(wanted)})(?!['’]t\b)", regex.V1 | regex.IGNORECASE)
+    rows = candidates(texts, wanted)
     first: dict[tuple[str, int], int] = {}
     mentions = 0
-    for row, text in enumerate(texts):
-        frame = _frame(text, pattern.split(text), known) if hint.search(text.casefold()) else None
+    for row, text in zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True):
+        frame = _frame(text, pattern.split(text), known)
         if frame is not None:
             mentions += 1
             first.setdefault((frame, 0 if sources is None else sources[row]), row)

@@ -31,6 +31,12 @@ class Items:
     sources: Array | None
     notes: list[str]
 
+    def like_inputs(self, texts: list[str]) -> Any:
+        """Other texts, in the same kind of container."""
+        if isinstance(self.inputs, pd.Series):
+            return pd.Series(texts, name=self.inputs.name)
+        return np.array(texts, object) if isinstance(self.inputs, np.ndarray) else texts
+
     def members(self) -> tuple[dict[Any, Array], Array]:
         """The items in each group of `by`, and a mask of those that are in one."""
         frame = pd.concat(self.by, axis=1, keys=range(len(self.by)))
@@ -57,7 +63,8 @@ def read_items(given: Any, gold: Any, by: Any, groups: Any) -> Items:
         given = np.asarray(given)
     texts = None if len(getattr(given, "shape", ())) == 2 else text_column(given)
     n = given.shape[0] if texts is None else len(texts.missing)
-    by = by.to_pandas() if hasattr(by, "to_pandas") else by
+    if hasattr(by, "to_pandas") and len(getattr(by, "shape", ())) == 2:
+        by = {name: values.array for name, values in by.to_pandas().items()}
     named = dict(by.items()) if isinstance(by, pd.DataFrame | Mapping) else {} if by is None else {"by": by}
     asked = [("gold", gold), ("groups", groups), *named.items()]
     series = [None if values is None else _series(str(name), values) for name, values in asked]

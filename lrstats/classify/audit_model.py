@@ -72,6 +72,6 @@ def _probabilities(output: Any, rows: int) -> Array:
         raise DataError(f"predict_proba gave shape {values.shape} for {counted(rows, 'item')}. Give a row per item.")
     if np.isnan(values).any():
         raise DataError("predict_proba gave NaN. Mend the model, or drop the items that it cannot score.")
-    check_probabilities("The output of predict_proba", values)
     values = values.reshape(rows, -1)
+    check_probabilities("The output of predict_proba", values)
     return np.hstack([1 - values, values]) if values.shape[1] == 1 else values

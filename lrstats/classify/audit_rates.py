@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, stdtr, stdtrit
 
 from lrstats.core.arrays import Array
 from lrstats.evaluation.compare import holm
-from lrstats.evaluation.intervals import effective_units, group_penalty, share_interval
+from lrstats.evaluation.intervals import effective_units, share_interval
 from lrstats.features.exact import exact_p
 from lrstats.features.measures import Tables
 
@@ -64,10 +64,11 @@ def _compare(
     p, effective = _fisher(hits, sizes), sizes.astype(float)
     if sources is not None:
         inflation, units = _design_effects(members, eligible, hit, sources)
-        effective /= inflation * group_penalty(units, level)
+        df, upper = np.maximum(units - 1, 1), (1 + level) / 2
+        effective /= inflation * (stdtrit(df, upper) / ndtri(upper)) ** 2
         both = (inflation * sizes[::-1]).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
         z = ndtri(np.maximum(p / 2, 1e-300)) / np.sqrt(np.maximum(both, 1))
-        p = 2 * stdtr(np.maximum(units.min(axis=0) - 1, 1), z)
+        p = 2 * stdtr(df.min(axis=0), z)
     low, high = (
         np.where(effective > 0, end, np.nan)
         for end in share_interval(np.nan_to_num(share), np.nan_to_num(effective), level)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from lrstats.classify.audit_frames import cut_out
+from lrstats.classify.audit_frames import Frames
 from lrstats.classify.audit_items import Items
 from lrstats.classify.audit_model import ask
 from lrstats.classify.audit_rates import COLUMNS
@@ -50,12 +50,16 @@ def read_swaps(swaps: Any) -> dict[Any, list[str]]:
 
 
 def compare_swaps(
-    model: Any, items: Items, groups: dict[Any, list[str]], targets: dict[int, Any], plan: Plan, level: float
+    model: Any,
+    items: Items,
+    frames: Frames,
+    groups: dict[Any, list[str]],
+    targets: dict[int, Any],
+    plan: Plan,
+    level: float,
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row per class of `targets` and pair of groups, and notes."""
-    assert items.texts is not None
     names = [name for own in groups.values() for name in own]
-    frames = cut_out(items.texts.strings.to_pylist(), names, items.sources)
     n = len(frames.frames)
     if n * len(names) * len(targets) > MOST_SCORES:
         raise DataError(f"{n:,} texts with {len(names):,} names need over {MOST_SCORES:,} scores. Audit a sample.")
@@ -65,7 +69,7 @@ def compare_swaps(
         for start in range(0, len(names), step):
             some = slice(start, start + step)
             texts = [text for name in names[some] for text in frames.filled(name)]
-            answers = ask(model, _like(items.inputs, texts), len(texts))
+            answers = ask(model, items.like_inputs(texts), len(texts))
             scores[:, some] = answers.probabilities[:, list(targets)].T.reshape(len(targets), -1, n)
             labels[some] = answers.predicted.reshape(-1, n)
             advance(len(names[some]))
@@ -92,12 +96,6 @@ def compare_swaps(
     if len(alone := [repr(group) for group, own in groups.items() if len(own) == 1]) > 1:
         notes.append(f"{listing(alone)} have one term each, so a test between them is about those terms alone.")
     return table.astype({"class": object, "group": object, "versus": object}), notes
-
-
-def _like(original: Any, texts: list[str]) -> Any:
-    if isinstance(original, pd.Series):
-        return pd.Series(texts, name=original.name)
-    return np.array(texts, object) if isinstance(original, np.ndarray) else texts
 
 
 def _changed(first: Array, second: Array) -> float:

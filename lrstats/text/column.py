@@ -49,7 +49,7 @@ def _one_dimensional(texts: Any) -> Any:
         return texts
     if isinstance(texts, str | bytes):
         raise DataError("texts is a single string. Give a list or a column of texts, as in [text] or data['text'].")
-    shape = getattr(texts, "shape", (0,))
+    shape: tuple[int, ...] = getattr(texts, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1 and hasattr(texts, "__array__"):
         return texts.iloc[:, 0] if isinstance(texts, pd.DataFrame) else np.asarray(texts)[:, 0]
     if len(shape) != 1 or isinstance(texts, Mapping | Set) or not isinstance(texts, Iterable):

@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import regex
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
 from lrstats.text.column import TextColumn
 from lrstats.text.counting import tally
+from lrstats.text.literals import any_of, candidates
 from lrstats.text.tokens import Tokenizer, split_words
-from lrstats.text.words import WORD, WORD_PATTERN, bounded, normalize
+from lrstats.text.words import WORD, WORD_PATTERN, normalize
 
 Span = tuple[int, int]
 """The ids from the first up to the second: one word, or all that share a prefix."""
@@ -137,19 +137,14 @@ class Matcher:
 
     @cached_property
     def _normalized(self) -> pa.LargeStringArray:
-        return pa.array([" ".join(normalize(text).split()) for text in self.column.strings.to_pylist()])
+        texts = self.column.strings.to_pylist()
+        return pa.array([" ".join(normalize(text).split()) for text in texts], pa.large_string())
 
     def _count_literals(self, literals: list[str]) -> Array:
-        stems = {_PREFIX_STAR.sub("", literal): literal for literal in sorted(literals, key=len)}
-        counts = np.zeros(len(self.column.missing), int)
-        if not len(counts):
-            return counts
-        holds = np.zeros(len(counts), bool)
-        for stem in stems:
-            holds |= pc.match_substring(self._normalized, stem).to_numpy(zero_copy_only=False)
-        longest_first = sorted(stems, key=len, reverse=True)
-        pattern = regex.compile(
-            "|".join(bounded(stem, open_end=stems[stem] != stem) for stem in longest_first), regex.V1
-        )
-        counts[holds] = [len(pattern.findall(text)) for text in self._normalized.filter(holds).to_pylist()]
+        prefixes = [literal[:-1] for literal in literals if _PREFIX_STAR.search(literal)]
+        whole = [literal for literal in literals if not _PREFIX_STAR.search(literal)]
+        pattern = regex.compile(any_of(whole, prefixes), regex.V1)
+        rows = candidates(self._normalized, [*whole, *prefixes])
+        counts = np.zeros(len(self._normalized), int)
+        counts[rows] = [len(pattern.findall(text)) for text in self._normalized.take(rows).to_pylist()]
         return counts

@@ -16,11 +16,12 @@ WORD = (
     rf"|\p{{Regional_Indicator}}{{2}}|{_PICTURE}(?:\u200d{_PICTURE})*"
 )
 
+NOT_INSIDE_WORD = rf"(?!(?<={_IN_WORD}){_IN_WORD})"
+
 WORD_PATTERN = regex.compile(WORD, regex.V1)
 WORD_OR_NEWLINE = regex.compile(rf"\n|{WORD}", regex.V1)
 UNSPACED_PATTERN = regex.compile(_UNSPACED, regex.V1)
 
-_WORD_EDGE = regex.compile(_IN_WORD, regex.V1)
 _APOSTROPHES = regex.compile("[’‘ʼ´`＇]")
 # Soft hyphens, direction marks, variation selectors and byte-order marks change no word.
 _INVISIBLE = regex.compile("[\u00ad\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff]")
@@ -37,13 +38,6 @@ def normalize(text: str, lowercase: bool = True) -> str:
     text = unicodedata.normalize("NFKC", text)
     # Turkish İ lowers to an i with a second dot.
     return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i")) if lowercase else text
-
-
-def bounded(literal: str, open_end: bool = False) -> str:
-    """A pattern for this very text, but not as part of a longer word. Compile it with `regex.V1`."""
-    before = rf"(?<!{_IN_WORD})" if _WORD_EDGE.match(literal[0]) else ""
-    after = rf"(?!{_IN_WORD})" if _WORD_EDGE.match(literal[-1]) and not open_end else ""
-    return before + regex.escape(literal) + after
 
 
 def tokenize(text: str, *, lowercase: bool = True) -> list[str]:

@@ -167,12 +167,12 @@ def test_a_bias_planted_in_the_training_labels_is_recovered():
     names = np.array(list(NAMES.values()))[group, rng.integers(3, size=3000)]
     texts = [f"{name} is {'rude' if r else 'kind'} w{rng.integers(30)}" for name, r in zip(names, rude, strict=True)]
     biased = rude | (group & (rng.random(3000) < 0.7))
-    for labels, planted in ((biased, True), (rude, False)):
-        model = make_pipeline(lr.text.Vectorizer(), lr.Classifier()).fit(texts[:2000], labels[:2000])
-        result = lr.audit(model, texts[2000:], rude[2000:], by=group[2000:], terms=NAMES, swaps=NAMES)
-        found = result.tidy().groupby("audit")["p_adjusted"].min() < 0.05
-        assert found.tolist() == [planted] * 3
-        assert result.swaps.difference[0] == pytest.approx(-0.35 * planted, abs=0.03)
+    model = make_pipeline(lr.text.Vectorizer(), lr.Classifier()).fit(texts[:2000], biased[:2000])
+    result = lr.audit(model, texts[2000:], rude[2000:], by=group[2000:], terms=NAMES, swaps=NAMES)
+    assert (result.tidy().groupby("audit")["p_adjusted"].min() < 1e-4).tolist() == [True] * 3
+    # Half of the texts are kind, and 70% of those were labelled rude.
+    assert result.swaps.difference[0] == pytest.approx(-0.35, abs=0.03)
+    assert result.terms.estimate.tolist() == [0, 1]
 
 
 def test_the_simulation_stays_within_its_limits():

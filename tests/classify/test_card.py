@@ -109,7 +109,7 @@ def test_saving(model, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"intended_uses": "x"}, "Did you mean 'intended_use'"),
+        ({"intented_use": "x"}, "Did you mean 'intended_use'"),
         ({"evalution": "x"}, "Did you mean 'evaluation'"),
         ({"training_data": pd.DataFrame({"a": [1]})}, "Describe it in words"),
         ({"evaluation": 0.9}, "lr.evaluate"),
