@@ -91,7 +91,7 @@ def solver_race(data, solvers, *, alpha=0.5, ratio=0.0, reach=1.0, tols=(1e-4, 1
             if not trials[-1][0] or any(not short and other < taken for short, other, *_ in trials):
                 break
     short, _, solver, tol = min(trials)
-    name = f"scikit-learn {solver}, tol {tol:g}{', short of the optimum' * short}"
+    name = f"scikit-learn {solver}, tol {tol:g}{', short of the optimum' if short else ''}"
     return Race(ours, lambda: peer(solver, tol), name, no_worse(X, y, alpha, ratio, 1e-7), reach)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -85,7 +86,7 @@ def encode(values: Any, name: str, rows: int | None = None) -> tuple[Array, Arra
     if isinstance(values, np.ndarray) and len(values) < 2000 and values.dtype.kind in "biuU":
         return np.unique(values, return_inverse=True)
     codes, found = pd.factorize(values)
-    if missing := np.count_nonzero(codes < 0):
+    if missing := int((codes < 0).sum()):
         raise DataError(f"{name} is missing (NaN) in {counted(missing, 'row')}. Drop those rows first.")
     distinct = np.asarray(found)
     if distinct.dtype == object:
@@ -106,7 +107,7 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     if y is None:
         raise DataError("Training requires y to be passed, but the target y is None. Give each row's class.")
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+    if getattr(y, "shape", ())[1:] == (1,):
         from sklearn.utils import column_or_1d
 
         y = column_or_1d(y, warn=True)
@@ -118,8 +119,8 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
 
 def check_aligned(**given: Any) -> None:
     """Rows are paired by position, which is wrong for pandas objects that hold the same rows in different orders."""
-    (first, index), *others = [(name, v.index) for name, v in given.items() if hasattr(v, "iloc")] or [("", None)]
-    for name, other in others:
+    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "iloc")]
+    for (first, index), (name, other) in pairwise(indexes):
         if len(other) == len(index) and not other.equals(index) and other.isin(index).all():
             raise DataError(f"{first} and {name} have their index in different orders. Align them, or pass values.")
 

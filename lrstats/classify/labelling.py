@@ -61,7 +61,7 @@ def label_rows(saved: Saved, data: Any, text: str | None, keep: Sequence[str]) -
         rows = complete[start : start + size]
         matrix = given.iloc[rows, 0] if reads_text else given.iloc[rows]
         matrix = matrix if steps is None else steps.transform(matrix)
-        blank += np.count_nonzero(np.diff(matrix.indptr) == 0) if reads_text else 0
+        blank += int((np.diff(matrix.indptr) == 0).sum()) if reads_text else 0
         probabilities = classifier.predict_proba(matrix)
         picks[rows] = pd.Index(classes).get_indexer(classifier.predict(matrix))
         chances[rows] = np.column_stack([probabilities.max(axis=1), probabilities[:, : len(names)]])

@@ -29,8 +29,8 @@ def partition(shares: Array, strata: Array, groups: Array | None, generator: np.
     # A table of rows by stratum: a line for each part so far, then one for each group still to place.
     lines = parts.copy()
     lines[placed] = len(shares) + np.arange(len(placed))
-    table = np.bincount(lines[groups] * levels + strata, minlength=(len(shares) + len(placed)) * levels)
-    table = table.reshape(-1, levels) / np.maximum(np.bincount(strata), 1)
+    tally = np.bincount(lines[groups] * levels + strata, minlength=(len(shares) + len(placed)) * levels)
+    table = tally.reshape(-1, levels) / np.maximum(np.bincount(strata), 1)
     # Judging by a usual group's size, not its own, keeps a group's part independent of its size.
     held, usual = table[: len(shares)], table[len(shares) :].mean(axis=0)
     for position, (group, rows) in enumerate(zip(placed, table[len(shares) :], strict=True)):

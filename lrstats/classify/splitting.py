@@ -104,7 +104,7 @@ def split(
     check_number("dev", dev, most=1)
     if not 0 < test + dev < 1:
         raise DataError(f"test={test} and dev={dev} must sum to more than 0 and less than 1. They are shares of rows.")
-    layers = [] if stratify is None else list(stratify) if isinstance(stratify, list | tuple) else [stratify]
+    layers: list[Any] = [] if stratify is None else list(stratify) if isinstance(stratify, list | tuple) else [stratify]
     names = [*layers, *([] if groups is None else [groups])]
     if not all(isinstance(name, str) for name in names):
         raise DataError("stratify and groups take the names of columns, not their values.")
@@ -117,7 +117,7 @@ def split(
     if len(data) > 20 and strata.max() >= len(data) / 2:
         raise DataError(f"{listing(layers)} has {strata.max() + 1:,} values, too many to stratify by. Use wider bands.")
     sources = None if groups is None else pd.factorize(columns[groups])[0]
-    if sources is not None and (missing := np.count_nonzero(sources < 0)):
+    if sources is not None and (missing := int((sources < 0).sum())):
         raise DataError(f"{groups} is missing in {counted(missing, 'row')}. Drop those rows, or give each a group.")
 
     shares = np.array([1 - test - dev, dev, test])

@@ -163,7 +163,7 @@ def continue_descent(model: "Classifier", examples: Examples, state: Descent) ->
         raise DataError("partial_fit makes one pass, so it cannot stop on held-out rows. Leave dev at 0.")
     credit = None if state.credit is None else state.credit.copy()
     state = replace(state, credit=credit, curve=list(state.curve), stopped="epochs")
-    generator = np.random.default_rng([as_generator(model.rng).integers(2**62), state.updates])
+    generator = np.random.default_rng([int(as_generator(model.rng).integers(2**62)), state.updates])
     tol = DESCENT_TOL if model.tol is None else model.tol
     descend(examples.loss(examples.matrix), _settings(model), state, generator, epochs=1, tol=tol)
     return _descended(model, state, [])

@@ -104,10 +104,12 @@ def _search(loss: Loss, penalty: Penalty, weights: Array, value: float, step: Ar
         # A few weights overshoot like this, and shortening the whole step for them would hold back the rest.
         limits = LONGEST_MOVE / loss.rows.extents
         if (np.abs(step) > limits).any():
-            trial = loss.at(weights + np.clip(step, -limits, limits), penalty)
+            moved = weights + np.clip(step, -limits, limits)
+            moved -= moved.mean(axis=1, keepdims=True)  # Later steps keep each feature's sum, which is best at zero.
+            trial = loss.at(moved, penalty)
             if trial.value <= value - 0.03 * promise:
                 return trial
-            del trial
+            del trial, moved
     length = 1.0
     for _ in range(40):
         trial = loss.at(weights + length * step, penalty)
