@@ -8,11 +8,12 @@ so that the same code evaluates the limiting model.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, log_expit, logsumexp
 
 from lrstats.core.arrays import Array
 
@@ -46,6 +47,23 @@ class Family(ABC):
     @abstractmethod
     def margins(self, eta: Array, y: Array) -> Array:
         """(margins, rows), linear in `eta`. A margin that a row does not have is zero."""
+
+    def probabilities(self, scores: Array) -> Array:
+        """(classes, rows), from each class's score. A class whose score is −inf has none."""
+        odds = np.exp(scores - scores.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    def class_log_odds(self, eta: Array) -> tuple[Array, Callable[[int], Array]]:
+        """Each class's log odds against all the others, and its derivative in each of the classes − 1 predictors."""
+        scores = with_base_class(eta)
+        others = np.stack([logsumexp(np.delete(scores, k, axis=0), axis=0) for k in range(self.classes)])
+
+        def slopes(a: int) -> Array:
+            change = -np.exp(np.minimum(eta[a] - others, 0.0))
+            change[a + 1] = 1.0
+            return change
+
+        return scores - others, slopes
 
 
 @dataclass(frozen=True)
@@ -104,6 +122,24 @@ class Ordinal(Family):
     def margins(self, eta: Array, y: Array) -> Array:
         return np.stack([eta[0] * (y < self.classes - 1), -eta[1] * (y > 0)])
 
+    def probabilities(self, scores: Array) -> Array:
+        """(classes, rows), from each cut point less xβ."""
+        upper, lower = _edges(scores)
+        return np.where(lower > 0, expit(-lower) - expit(-upper), expit(upper) - expit(lower))
+
+    def class_log_odds(self, eta: Array) -> tuple[Array, Callable[[int], Array]]:
+        upper, lower = _edges(eta)
+        inside = log_expit(upper) + log_expit(-lower) + np.log(-np.expm1(np.minimum(lower - upper, -1e-300)))
+        outside = np.logaddexp(log_expit(-upper), log_expit(lower))
+
+        def slopes(a: int) -> Array:
+            change, beside = np.zeros_like(inside), slice(a, a + 2)
+            density = log_expit(eta[a]) + log_expit(-eta[a])
+            change[beside] = np.exp(np.minimum(density - inside[beside] - outside[beside], 300.0)) * [[1.0], [-1.0]]
+            return change
+
+        return inside - outside, slopes
+
     def evaluate(self, eta: Array, y: Array, gone: Array | None = None) -> RowTerms:
         margins = np.stack([np.where(y < self.classes - 1, eta[0], np.inf), np.where(y > 0, -eta[1], np.inf)])
         if gone is not None:
@@ -137,6 +173,12 @@ def softmax_loglik(scores: Array, y: Array) -> tuple[Array, Array]:
     total = scores.sum(axis=0)
     scores /= total
     return own - np.log(total), scores
+
+
+def _edges(cuts: Array) -> tuple[Array, Array]:
+    """The cut above and the cut below each class."""
+    beyond = np.full((1, cuts.shape[1]), np.inf)
+    return np.concatenate([cuts, beyond]), np.concatenate([-beyond, cuts])
 
 
 def _log_sigmoid(margin: Array) -> tuple[Array, Array]:

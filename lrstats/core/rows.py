@@ -1,0 +1,71 @@
+"""A chunk of rows, ready for the solver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.matrix import BlockMatrix, join
+from lrstats.core.source import Source
+
+PILOT_FROM = 40_000
+_PILOT_MOST = 1_000_000
+_RUN = 8  # Rows that share a cache line.
+_CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`y` holds class codes, and `groups` the rows' codes in each grouping, such as cluster or stratum.
+
+    `variables` are the columns that the matrix was made from. Only the layers above read them.
+    """
+
+    matrix: BlockMatrix
+    y: Array
+    weights: Array | None = None
+    offset: Array | None = None
+    groups: tuple[Array, ...] = ()
+    variables: Any = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def weigh(self, row_values: Array) -> Array:
+        return row_values if self.weights is None else row_values * self.weights
+
+    def take(self, rows: Array) -> "Rows":
+        """Some rows, without their variables."""
+        weights, offset = (None if vector is None else vector[rows] for vector in (self.weights, self.offset))
+        return Rows(self.matrix.take(rows), self.y[rows], weights, offset, tuple(ids[rows] for ids in self.groups))
+
+
+def pilot(source: Source[Rows], count: int) -> tuple[Source[Rows], int] | None:
+    """A sample of the rows to find a starting point with, and how many rows each stands for.
+
+    It takes short runs from all over, because real files are sorted.
+    """
+    if count < PILOT_FROM:
+        return None
+    step = max(16, count // _PILOT_MOST)
+
+    def thin(rows: Rows) -> Rows:
+        return rows.take(np.flatnonzero(np.arange(len(rows)) % (_RUN * step) < _RUN))
+
+    return source.thinned(thin, _pack), step
+
+
+def _pack(samples: list[Rows]) -> list[Rows]:
+    chunks = -(-sum(map(len, samples)) // _CHUNK)
+    return [_concatenate(samples[first::chunks]) for first in range(min(chunks, len(samples)))]
+
+
+def _concatenate(samples: Sequence[Rows]) -> Rows:
+    return Rows(
+        BlockMatrix.concatenate([rows.matrix for rows in samples]),
+        np.concatenate([rows.y for rows in samples]),
+        join([rows.weights for rows in samples]),
+        join([rows.offset for rows in samples]),
+    )

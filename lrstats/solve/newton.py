@@ -1,0 +1,149 @@
+"""The one Newton loop. Each climb asks for evaluations, so that several can share each pass over the data."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.solve.inverse import Inverse
+
+_TOLERANCE = 1e-8
+_ROUNDING_FROM = 1e-5  # A step this small that no longer shrinks is rounding error.
+_MOST_BORROWED_STEPS = 20
+_CLIMBS_PER_PASS = 32
+
+
+class Request(NamedTuple):
+    theta: Array
+    information: bool
+
+
+class Evaluation(NamedTuple):
+    loglik: float
+    gradient: Array
+    information: Array | None
+
+
+class Objective(Protocol):
+    @property
+    def spread(self) -> Array:
+        """How far one unit of each parameter can move two rows' log odds apart."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether the information is the objective's own curvature, and not only near it."""
+
+    def evaluate(self, requests: Sequence[Request]) -> list[Evaluation]: ...
+
+
+@dataclass(frozen=True)
+class Climb:
+    """One maximisation, over the θ for which constraints·θ stays as it is at the start.
+
+    `borrowed` inverts a nearby information matrix, which saves computing this one's while steps go well. With
+    `height`, only the drop from that log-likelihood is wanted, so the information may never be computed. With
+    `watch`, the climb stops early at the first sign that weights diverge.
+    """
+
+    start: Array
+    constraints: Array | None = None
+    borrowed: Callable[[Array], Array] | None = None
+    height: float | None = None
+    watch: bool = False
+    tolerance: float = _TOLERANCE
+    most_steps: int = 300
+
+
+class Peak(NamedTuple):
+    """Where a climb stopped, with its last step."""
+
+    converged: bool
+    theta: Array
+    step: Array
+    loglik: float
+    information: Array | None
+    inverse: Inverse | None
+
+
+def climb(objective: Objective, climbs: Sequence[Climb]) -> list[Peak]:
+    waiting = list(enumerate(climbs))[::-1]
+    running: list[tuple[int, Generator[Request, Evaluation, Peak], Request]] = []
+    peaks: dict[int, Peak] = {}
+    # Each running climb may hold an information matrix.
+    at_once = max(1, min(_CLIMBS_PER_PASS, 2**25 // len(objective.spread) ** 2))
+    while waiting or running:
+        while waiting and len(running) < at_once:
+            position, plan = waiting.pop()
+            steps = _steps(objective, plan)
+            running.append((position, steps, next(steps)))
+        evaluations = objective.evaluate([request for _, _, request in running])
+        unfinished = []
+        for (position, steps, _), evaluation in zip(running, evaluations, strict=True):
+            try:
+                unfinished.append((position, steps, steps.send(evaluation)))
+            except StopIteration as stop:
+                peaks[position] = stop.value
+        running = unfinished
+    return [peaks[position] for position in range(len(climbs))]
+
+
+def _steps(objective: Objective, plan: Climb) -> Generator[Request, Evaluation, Peak]:
+    theta, borrowed, spread = plan.start, plan.borrowed, objective.spread
+    here = yield Request(theta, borrowed is None)
+    if not np.isfinite(here.loglik):
+        return Peak(False, theta, np.zeros_like(theta), here.loglik, None, None)
+    secants: list[tuple[Array, Array]] = []
+    inverse, last_size = None, np.inf
+    for count in range(1, plan.most_steps + 1):
+        if here.information is not None:
+            inverse = Inverse(here.information, plan.constraints)
+        solve = inverse or borrowed
+        assert solve is not None
+        step = _corrected(solve, secants, here.gradient)
+        gain = float(step @ here.gradient) / 2
+        size = float((np.abs(step) / np.maximum(np.abs(theta), 1.0)).max())
+        stuck, last_size = size > last_size / 2, size
+        if plan.height is not None and not plan.watch and gain < 1e-10 * abs(plan.height - here.loglik) + 1e-14:
+            return Peak(True, theta + step, step, here.loglik + gain, None, None)
+        if inverse is not None:
+            # A step that moves no row's log odds by 1 also proves that the rows are not separated (Stiemke's lemma).
+            settled = size < plan.tolerance or (stuck and size < _ROUNDING_FROM and objective.exact)
+            if settled and not inverse.singular:
+                return Peak(True, theta + step, step, here.loglik + gain, here.information, inverse)
+            if plan.watch and (inverse.singular or count > 40 or (stuck and gain < 1e-5)):
+                break
+        elif size < 30 * plan.tolerance or count > _MOST_BORROWED_STEPS or (stuck and plan.height is None):
+            borrowed = None
+
+        # A rare level can overshoot by hundreds while the other rows' gain hides the loss, so steps are capped.
+        reach = float((np.abs(step) * spread).max())
+        if reach > 10:
+            step = step * min(1.0, max(10, 2 * (np.abs(theta) * spread).max()) / reach)
+        floor = here.loglik - 1e-13 * abs(here.loglik)
+        for _ in range(60):
+            there = yield Request(theta + step, borrowed is None)
+            if there.loglik >= floor:
+                break
+            step, borrowed = step / 3, None
+        else:
+            break
+        if borrowed is None and objective.exact:
+            secants = []
+        elif step @ (change := here.gradient - there.gradient) > 0:
+            secants.append((step, change))
+        theta, here = theta + step, there
+    return Peak(False, theta, step, here.loglik, here.information, inverse)
+
+
+def _corrected(solve: Callable[[Array], Array], secants: list[tuple[Array, Array]], gradient: Array) -> Array:
+    """Newton's step, with an approximate inverse corrected by the curvature seen so far (the BFGS two-loop rule)."""
+    shares = []
+    for step, change in reversed(secants):
+        shares.append(step @ gradient / (step @ change))
+        gradient = gradient - shares[-1] * change
+    direction = solve(gradient)
+    for (step, change), share in zip(secants, reversed(shares), strict=True):
+        direction = direction + (share - change @ direction / (step @ change)) * step
+    return direction
