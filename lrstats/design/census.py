@@ -1,0 +1,71 @@
+"""What a column holds in the rows used: its levels, or its range. Parts are counted apart and then combined."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lrstats.core.arrays import Array
+from lrstats.design.columns import Categories, Column
+
+FEW = 12
+_MOST_LISTED = 20_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Numbers have a range, and their `values` if they are few.
+
+    Categories have `totals`: the weight of each level that has rows, in the levels' order. `distinct` counts those
+    levels, even where there are too many to list. `known_levels` also has those with no rows.
+    """
+
+    kind: str
+    low: float = np.nan
+    high: float = np.nan
+    values: tuple[float, ...] | None = None
+    totals: dict[Any, float] = field(default_factory=dict)
+    distinct: int = 0
+    known_levels: tuple[Any, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the column is stored as numbers, even if it is also read as codes."""
+        return self.kind in ("measure", "numbers")
+
+
+Census = list[Summary]
+"""One summary for each part."""
+
+
+def count_column(column: Column, weights: Array | None) -> Census:
+    if isinstance(column, Categories):
+        totals = np.bincount(column.codes, weights, len(column.levels))
+        distinct = int(np.count_nonzero(totals))
+        listed = slice(None) if len(totals) <= _MOST_LISTED else np.flatnonzero(totals)[:_MOST_LISTED]
+        by_level = dict(zip(column.levels[listed].tolist(), totals[listed].tolist(), strict=True))
+        return [Summary(column.kind, totals=by_level, distinct=distinct)]
+    if not len(column):
+        return []
+    values = pd.unique(column) if len(set(column[:40].tolist())) <= FEW else None
+    few = tuple(values.tolist()) if values is not None and len(values) <= FEW else None
+    return [Summary("measure", float(column.min()), float(column.max()), few)]
+
+
+def combine(census: Census) -> Summary:
+    if not census:
+        return Summary("measure")
+    kind = census[0].kind
+    if kind == "measure":
+        values = sorted({value for part in census for value in part.values or ()})
+        few = len(values) <= FEW and all(part.values for part in census)
+        low, high = min(part.low for part in census), max(part.high for part in census)
+        return Summary(kind, low, high, tuple(values) if few else None)
+    totals: dict[Any, float] = {}
+    for part in census:
+        for level, weight in part.totals.items():
+            totals[level] = totals.get(level, 0.0) + weight
+    known = tuple(sorted(totals) if kind in ("text", "numbers") else totals)
+    present = {level: totals[level] for level in known if totals[level]}
+    return Summary(kind, totals=present, distinct=max(len(present), *(p.distinct for p in census)), known_levels=known)

@@ -1,0 +1,217 @@
+"""From data, a formula and options to a source of rows that the solver can take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, listing
+from lrstats.core.rows import Rows
+from lrstats.core.source import Source
+from lrstats.core.threads import parallel_map
+from lrstats.design.census import Summary
+from lrstats.design.columns import Categories, Column, Variables
+from lrstats.design.encoder import Encoder
+from lrstats.design.expressions import numbers
+from lrstats.design.factors import Levels, learn_transforms, reference_keys, settle_factor
+from lrstats.design.formula import Formula, term_name
+from lrstats.design.groups import Groups, Numbering, settle_groups
+from lrstats.design.options import Options
+from lrstats.design.origin import choose_origins
+from lrstats.design.outcome import Outcome, settle_outcome
+from lrstats.design.ranges import check_ranges
+from lrstats.design.sample import Lost, Part, Sample, Selection, draw_sample
+from lrstats.design.syntax import Expression, column, parse_expression
+from lrstats.design.terms import expand_terms
+from lrstats.io.frames import check_columns, column_names
+from lrstats.results.notes import Caution
+
+MOST_WEIGHTS = 5_000
+_SMALL_CELLS = 300_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything about a model that comes before its weights. It keeps no reference to the caller's columns.
+
+    The rows' matrix is the user's times `shift`, where origins were moved. Sampling weights are scaled to mean 1, in
+    the rows and in `class_totals`. `count`, `size` and `places` are those of the `Sample`.
+    """
+
+    formula: Formula
+    options: Options
+    outcome: Outcome
+    encoder: Encoder
+    shift: Array | None
+    offset: Expression | None
+    rows: Source[Rows]
+    groups: Groups
+    count: int
+    size: float
+    class_totals: Array
+    lost: Lost
+    summaries: dict[str, Summary]
+    as_codes: frozenset[str]
+    labels: dict[str, str]
+    places: tuple[pd.Index, Array | None] | None
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [recipe.name for recipe in self.encoder.recipes]
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.formula.terms[0] == ()
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return list(dict.fromkeys([*self.formula.predictors, *(self.offset.node.columns if self.offset else [])]))
+
+
+def sample_for(data: Any, formula: Formula, options: Options) -> Sample:
+    """The rows that a formula can use. Any model with fewer of its terms can be designed on them too."""
+    known = column_names(data)
+    predictors = formula.predictors
+    offset = _expression(options.offset, known)
+    check_columns([*formula.outcome.node.columns, *predictors, *options.factors], known)
+    if formula.outcome.node.op == "column" and formula.outcome.node.value in predictors:
+        raise DataError(f"{formula.outcome.name} is both the outcome and a predictor. Take it out of the predictors.")
+    factors = [factor for term in formula.terms for factor in term]
+    coded = [node.args[0] for node in (factor.node for factor in factors) if node.op == "C"]
+    bare = {node.value for node in (*coded, *(factor.node for factor in factors)) if node.op == "column"}
+    if idle := [name for name in options.factors if name not in bare]:
+        raise DataError(f"factors= names {listing(idle)}, which is not a term of the model. Add it or leave it out.")
+    as_codes = {node.value for node in (formula.outcome.node, *coded) if node.op == "column"}
+    selection = Selection(
+        list(dict.fromkeys([*formula.outcome.node.columns, *predictors, *(offset.node.columns if offset else [])])),
+        frozenset(as_codes | set(options.factors)),
+        options.labels,
+        options.weights,
+        options.freq_weights is not None,
+        None
+        if options.subset is None
+        else column(options.subset)
+        if options.subset in known
+        else parse_expression(options.subset),
+    )
+    return draw_sample(data, selection)
+
+
+def make_design(formula: Formula, sample: Sample, options: Options, *, small_groups_allowed: bool = False) -> Design:
+    outcome = settle_outcome(formula.outcome, sample, options)
+    if options.family == "ordinal" and formula.terms[0] != ():
+        raise DataError("In an ordinal model the cut points are the intercepts. Take the 0 or -1 out of the formula.")
+    most_columns = MOST_WEIGHTS // (len(outcome.classes) - 1 if options.family == "multinomial" else 1)
+    encoder, shift = _make_encoder(formula, sample, options, small_groups_allowed or options.firth, most_columns)
+    offset = _expression(options.offset, sample.selection.variables)
+    groups, numberings = settle_groups(sample.parts, options, sample.count)
+    unit = 1.0 if options.sampling_weights is None else sample.weight / sample.count
+    names = list(dict.fromkeys([*formula.predictors, *(offset.node.columns if offset else [])]))
+    rows = sample.parts.expand(_Encoding(encoder, outcome, offset, numberings, unit, names))
+    check_ranges(rows, encoder, offset, sample.summaries)
+    single = [factor for factor in encoder.factors if isinstance(factor, Levels) and len(factor.levels) == 1]
+    notes = [Caution(f"{f.name} is {f.levels[0]} in all the rows used, so it has no weight.") for f in single]
+    return Design(
+        formula,
+        options,
+        outcome,
+        encoder,
+        shift,
+        offset,
+        rows,
+        groups,
+        sample.count,
+        sample.size,
+        outcome.totals / unit,
+        sample.lost,
+        {name: sample.summaries[name] for name in names},
+        sample.selection.as_codes,
+        sample.labels,
+        sample.places,
+        (*sample.notes, *outcome.notes, *notes),
+    )
+
+
+def check_references(design: Design) -> None:
+    """Refuse a reference level that no factor took."""
+    taken = {key for factor in design.encoder.factors if isinstance(factor, Levels) for key in reference_keys(factor)}
+    for name in design.options.reference.keys() - taken:
+        fix = f"If its numbers are codes, add factors=[{name!r}]" if name in design.summaries else "Check its spelling"
+        raise DataError(f"reference= names {name!r}, which is not a factor in the model. {fix}.")
+
+
+def _expression(text: str | None, columns: Sequence[str]) -> Expression | None:
+    return None if text is None else column(text) if text in columns or "(" not in text else parse_expression(text)
+
+
+def _make_encoder(
+    formula: Formula, sample: Sample, options: Options, small_groups_allowed: bool, most_columns: int
+) -> tuple[Encoder, Array | None]:
+    positions = {factor: i for i, factor in enumerate(dict.fromkeys(f for term in formula.terms for f in term))}
+    learned = learn_transforms(list(positions), sample)
+    factors = [
+        settle_factor(
+            expression,
+            sample,
+            learned,
+            as_codes=options.factors,
+            reference=options.reference,
+            small_groups_allowed=small_groups_allowed,
+            most_levels=most_columns,
+        )
+        for expression in positions
+    ]
+    terms = [[positions[factor] for factor in term] for term in formula.terms]
+    recipes = expand_terms(terms, list(map(term_name, formula.terms)), factors, most_columns)
+    name, times = Counter(recipe.name for recipe in recipes).most_common(1)[0]
+    if times > 1:
+        raise DataError(f"Two of the model's columns would both be named {name!r}. Rename a column or a level.")
+    origins, shift = choose_origins(recipes, factors, sample.summaries)
+    small = sample.count * len(recipes) <= _SMALL_CELLS
+    return Encoder(factors, learned, recipes, origins, small, range(len(recipes))), shift
+
+
+@dataclass(frozen=True)
+class _Encoding:
+    """Makes the chunks of rows for one part of the data."""
+
+    encoder: Encoder
+    outcome: Outcome
+    offset: Expression | None
+    numberings: Sequence[Numbering]
+    unit_weight: float
+    names: Sequence[str]
+
+    def __call__(self, part: Part) -> list[Rows]:
+        groups = [numbering.number(part) for numbering in self.numberings]
+        verbatim = self.encoder.verbatim
+
+        def encode(block: tuple[slice, Variables]) -> Rows:
+            run, variables = block
+            matrix = self.encoder.matrix(variables)
+            kept = {
+                name: matrix.dense[verbatim[name]] if name in verbatim else _own(variables[name]) for name in self.names
+            }
+            return Rows(
+                matrix,
+                self.outcome.codes(variables),
+                None if part.weights is None else part.weights[run] / self.unit_weight,
+                None if self.offset is None else np.array(numbers(self.offset.node, variables, {})),
+                tuple(numbers_[run] for numbers_ in groups),
+                Variables(kept, len(variables)),
+            )
+
+        return list(parallel_map(encode, part.variables.blocks(self.encoder.block_rows)))
+
+
+def _own(values: Column) -> Column:
+    """A copy, so that later changes to the caller's table do not reach the fit."""
+    return (
+        Categories(values.codes.copy(), values.levels, values.kind) if isinstance(values, Categories) else values.copy()
+    )

@@ -1,0 +1,117 @@
+"""A model's options, checked against each other before any data are read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from lrstats.core.errors import DataError, check_choice, unknown
+
+FAMILIES = ("binary", "multinomial", "ordinal")
+COVARIANCES = ("classical", "robust", "HC0", "HC1", "HC3", "CR1", "jackknife")
+_ONLY_FOR = {"event": "binary", "firth": "binary", "base": "multinomial", "order": "ordinal"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    family: str = "binary"
+    event: Any = None
+    base: Any = None
+    order: Sequence[Any] | None = None
+    reference: Mapping[str, Any] = field(default_factory=dict)
+    factors: tuple[str, ...] = ()
+    vcov: str | None = None
+    cluster: tuple[str, ...] = ()
+    strata: str | None = None
+    freq_weights: str | None = None
+    sampling_weights: str | None = None
+    subset: str | None = None
+    offset: str | None = None
+    firth: bool = False
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        """Options from a caller's keywords. None is the default."""
+        for name in given.keys() - _NAMES:
+            if name == "weights":
+                raise DataError("Say which kind of weights these are: freq_weights= or sampling_weights=.")
+            raise unknown("option", name, sorted(_NAMES))
+        given = {name: value for name, value in given.items() if value is not None}
+        for name in ("strata", "freq_weights", "sampling_weights", "offset", "subset"):
+            if not isinstance(given.get(name, ""), str):
+                wanted = 'a condition as text, such as "age >= 65"' if name == "subset" else "the name of a column"
+                raise DataError(f"{name}= takes {wanted}, not a {type(given[name]).__name__}.")
+        if not isinstance(given.get("reference", {}), Mapping):
+            raise DataError('reference= takes a level for each factor, as in reference={"race": "white"}.')
+        if "order" in given:
+            if isinstance(given["order"], str | set) or not isinstance(given["order"], Iterable):
+                raise DataError("order= takes a list of the outcome's values, from lowest to highest.")
+            given["order"] = tuple(given["order"])
+        lists = {name: column_list(name, given.get(name, ())) for name in ("factors", "cluster")}
+        return cls(**{**given, **lists, "reference": dict(given.get("reference", {}))})
+
+    def __post_init__(self) -> None:
+        check_choice("family", self.family, FAMILIES)
+        check_choice("firth", self.firth, (True, False))
+        if self.vcov is not None:
+            check_choice("vcov", self.vcov, COVARIANCES)
+        for option, family in _ONLY_FOR.items():
+            if self.family != family and (self.firth if option == "firth" else getattr(self, option) is not None):
+                raise DataError(f"{option}= is for {family} models, and this one is {self.family}. Leave it out.")
+        if conflict := self._conflict():
+            raise DataError(conflict)
+
+    @property
+    def is_survey(self) -> bool:
+        return self.sampling_weights is not None or self.strata is not None
+
+    @property
+    def weights(self) -> str | None:
+        return self.sampling_weights if self.freq_weights is None else self.freq_weights
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that only group the rows."""
+        return [*self.cluster, *([] if self.strata is None else [self.strata])]
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        default = Options()
+        names = (option.name for option in fields(self))
+        return {
+            name: getattr(self, name) for name in names if repr(getattr(self, name)) != repr(getattr(default, name))
+        }
+
+    def _conflict(self) -> str | None:
+        by_cluster = self.vcov in ("CR1", "jackknife")
+        if len(self.cluster) > 2:
+            return "cluster= takes one column or two."
+        if self.offset is not None and self.family == "multinomial":
+            return "A multinomial model has no offset, because it has a log odds for each class. Leave offset= out."
+        if self.firth and (self.is_survey or self.cluster or self.vcov not in (None, "classical")):
+            return (
+                "firth=True does not combine with sampling_weights, strata, cluster or a robust vcov: its tests and "
+                "intervals assume independent rows. Leave out one or the other."
+            )
+        if self.is_survey:
+            if self.freq_weights is not None:
+                return "freq_weights do not combine with sampling_weights or strata. Repeat the rows instead."
+            if len(self.cluster) > 1:
+                return "In a survey design, cluster= is the sampling unit, so it takes one column."
+            if self.vcov is not None and not (by_cluster and self.cluster):
+                return f"vcov={self.vcov!r} does not combine with sampling_weights or strata here. Leave vcov= out."
+        elif self.cluster and self.vcov is not None and not by_cluster:
+            return f'vcov={self.vcov!r} would ignore cluster=. Use "jackknife" or "CR1", or leave one of them out.'
+        elif by_cluster and not self.cluster:
+            return f"vcov={self.vcov!r} needs cluster=, the column that groups the rows."
+        return None
+
+
+def column_list(option: str, value: Any) -> tuple[str, ...]:
+    """One name or several, without repeats."""
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in names):
+        raise DataError(f"{option}= takes the name of a column, or a list of names.")
+    return tuple(dict.fromkeys(names))
+
+
+_NAMES = {option.name for option in fields(Options)}
