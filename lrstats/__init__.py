@@ -11,7 +11,7 @@ _HOMES = {
     "SeparationError": "core.errors",
     "StatisticalWarning": "core.errors",
     "study": "studies.study",
-    "Study": "studies.study",
+    "Study": "studies.result",
     "logit": "models.fitting",
     "mlogit": "models.fitting",
     "ologit": "models.fitting",

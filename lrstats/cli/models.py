@@ -1,0 +1,192 @@
+"""`lrstats demo`, `lrstats fit` and `lrstats study`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import lrstats as lr
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
+from lrstats.cli.printing import emit
+from lrstats.core.errors import DataError
+
+Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The options of a model.
+
+    Parameters
+    ----------
+    family
+        The kind of outcome.
+    event
+        The outcome's value to model, if it is not 0/1, false/true or no/yes.
+    base
+        The class that a multinomial model compares the others with.
+    order
+        An ordinal outcome's values, from lowest to highest: low,medium,high.
+    reference
+        Reference levels: race=white,region=south.
+    factors
+        Numeric columns that are codes, not quantities: region,year.
+    vcov
+        classical, robust, HC0, HC1, HC3, CR1 or jackknife. By default it follows from the other options.
+    cluster
+        One or two columns within which rows may be dependent. In a survey, the sampling unit.
+    strata
+        The column of a survey's strata.
+    freq_weights
+        The column that says how many cases each row stands for.
+    sampling_weights
+        The column of a survey's weights.
+    subset
+        A condition on the rows: "age >= 65".
+    offset
+        A column to add to the log odds.
+    firth
+        Use Firth's penalised likelihood, which gives finite weights under separation.
+    """
+
+    family: Literal["binary", "multinomial", "ordinal"] = "binary"
+    event: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    base: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    order: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    reference: Repeated = ()
+    factors: Repeated = ()
+    vcov: str | None = None
+    cluster: Repeated = ()
+    strata: str | None = None
+    freq_weights: str | None = None
+    sampling_weights: str | None = None
+    subset: str | None = None
+    offset: str | None = None
+    firth: bool = False
+
+    def keywords(self) -> dict[str, Any]:
+        pairs = [item.partition("=") for item in _all_names(self.reference)]
+        if any(not equals for _, equals, _ in pairs):
+            raise DataError("--reference takes a column and its level, as in race=white.")
+        return {
+            **vars(self),
+            "order": None if self.order is None else names(self.order),
+            "reference": {column.strip(): level.strip() for column, _, level in pairs},
+            "factors": _all_names(self.factors),
+            "cluster": _all_names(self.cluster),
+        }
+
+
+DEFAULT_MODEL = Model()
+
+
+def demo(*, output: Output = DEFAULT_OUTPUT) -> None:
+    """Run a study of the 1996 US election: is income associated with a vote for Dole, beyond party and ideology?"""
+    from statsmodels.datasets import anes96
+
+    survey = anes96.load_pandas().data
+    voters = survey.rename(columns={"educ": "education", "PID": "party", "selfLR": "ideology"}).astype(int)
+    voters["vote"] = survey["vote"].map({0: "Clinton", 1: "Dole"})
+    voters["high_income"] = voters["income"] >= 20  # The brackets from $50,000 up.
+    controls = {"Background": ["age", "education"], "Politics": ["party", "ideology"]}
+    emit(lr.study(voters, outcome="vote", event="Dole", focus="high_income", controls=controls), output)
+
+
+def fit(
+    file: Path,
+    formula: str,
+    /,
+    *,
+    tests: bool = False,
+    odds: bool = False,
+    level: float | None = None,
+    interval: Literal["wald", "profile"] | None = None,
+    model: Model = DEFAULT_MODEL,
+    reading: Reading = DEFAULT_READING,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Fit a logistic model.
+
+    Parameters
+    ----------
+    file
+        The data.
+    formula
+        Such as "voted ~ age + race * gender".
+    tests
+        Give the Wald and likelihood-ratio test of each term, in place of the weights.
+    odds
+        In csv and json, give estimates and intervals as odds ratios. The printout always has both.
+    level
+        The intervals' confidence level. By default 0.95.
+    interval
+        The kind of interval. By default wald, or profile with --firth.
+    """
+    from lrstats.models.fitting import fit_model
+    from lrstats.models.views import TestsView, WeightsView
+
+    if tests and (odds or level is not None or interval):
+        raise DataError("--odds, --level and --interval are for the weights, so they do not combine with --tests.")
+    fitted = fit_model(formula, reading.open(file), **model.keywords())
+    if tests:
+        emit(TestsView(fit=fitted, _notes=fitted._notes), output)
+    else:
+        level = 0.95 if level is None else level
+        emit(WeightsView(fit=fitted, odds=odds, level=level, interval=interval, _notes=fitted._notes), output)
+
+
+def study(
+    file: Path,
+    /,
+    *,
+    outcome: str,
+    focus: Repeated,
+    controls: Repeated = (),
+    model: Model = DEFAULT_MODEL,
+    reading: Reading = DEFAULT_READING,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Test whether the focus is associated with the outcome, above and beyond the controls.
+
+    Parameters
+    ----------
+    file
+        The data.
+    outcome
+        The outcome's column.
+    focus
+        Columns or formula terms, tested jointly: race or "age,I(age^2)".
+    controls
+        Columns or formula terms: a,b,c. Repeat it for blocks that enter in turn, and name one as in Job=city,industry.
+    """
+    from lrstats.io.frames import column_names
+
+    data = reading.open(file)
+    columns, blocks = column_names(data), {}
+    for position, text in enumerate(controls, start=1):
+        name = "Controls" if len(controls) == 1 else f"Controls {position}"
+        if (named := re.match(r'([^=,("`]+)=(.*)', text)) and text.split(",")[0] not in columns:
+            name, text = named[1].strip(), named[2]
+        if name in blocks:
+            raise DataError(f"Two blocks of controls are named {name!r}. Give each its own name.")
+        blocks[name] = _terms(text, columns)
+    terms = [term for text in focus for term in _terms(text, columns)]
+    emit(lr.study(data, outcome=outcome, focus=terms, controls=blocks, **model.keywords()), output)
+
+
+def _all_names(texts: tuple[str, ...]) -> list[str]:
+    return [name for text in texts for name in names(text)]
+
+
+def _terms(text: str, columns: list[str]) -> list[str]:
+    """Split at commas, but not at those inside a call such as bs(age, df=4)."""
+    terms: list[str] = []
+    for piece in [text] if text in columns else names(text):
+        if terms and terms[-1] not in columns and terms[-1].count("(") > terms[-1].count(")"):
+            terms[-1] += f", {piece}"
+        else:
+            terms.append(piece)
+    return terms

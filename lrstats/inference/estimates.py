@@ -1,0 +1,89 @@
+"""Estimates with their covariance. Weights, contrasts and effects all get intervals and Wald tests from here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from lrstats.core.arrays import Array
+from lrstats.inference.distributions import chi2_p, critical_value, two_sided_p
+
+_NO_VARIANCE = 1e-12  # A design effect this small is rounding error.
+
+
+class Wald(NamedTuple):
+    """`design_effects` are None where the covariance has too little rank for the test."""
+
+    statistic: float
+    p_value: float
+    design_effects: Array | None
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The covariance is root · inflation · rootᵀ.
+
+    root · rootᵀ is the model-based covariance, and `inflation` is a sandwich on that scale, or None. Kept apart, they
+    lose no precision when estimates are highly correlated, and the inflation's eigenvalues are design effects.
+    An estimate with no error has NaN in its row of `root`. `df` is infinite for z and χ².
+    """
+
+    names: Sequence[str]
+    values: Array
+    root: Array
+    inflation: Array | None = None
+    df: float = np.inf
+
+    @cached_property
+    def se(self) -> Array:
+        modelled = np.einsum("kp,kp->k", self.root, self.root)
+        if self.inflation is None:
+            return np.sqrt(modelled)
+        variance = np.einsum("kp,kp->k", self.root @ self.inflation, self.root)
+        return np.sqrt(np.where(variance >= _NO_VARIANCE * modelled, variance, np.nan))
+
+    @property
+    def covariance(self) -> Array:
+        square = (self.root if self.inflation is None else self.root @ self.inflation) @ self.root.T
+        return (square + square.T) / 2
+
+    def columns(self, level: float = 0.95) -> dict[str, Array]:
+        """The columns of a tidy table, from `estimate` on."""
+        margin = critical_value(level, self.df) * self.se
+        statistic = self.values / np.where(self.se > 0, self.se, np.nan)
+        return {
+            "estimate": self.values.copy(),
+            "std_error": self.se.copy(),
+            "statistic": statistic,
+            "p_value": two_sided_p(statistic, self.df),
+            "conf_low": self.values - margin,
+            "conf_high": self.values + margin,
+        }
+
+    def combined(self, names: Sequence[str], contrasts: Array) -> "Estimates":
+        """Linear combinations. One that takes in an estimate with no value or error has none."""
+        values, root = np.empty(len(contrasts)), np.empty((len(contrasts), self.root.shape[1]))
+        with np.errstate(invalid="ignore"):
+            for row, contrast in enumerate(contrasts):
+                used = np.flatnonzero(contrast)
+                values[row], root[row] = contrast[used] @ self.values[used], contrast[used] @ self.root[used]
+        return Estimates(names, values, root, self.inflation, self.df)
+
+    def wald(self, *, given: int = 0) -> Wald:
+        """Test that all of these are zero. With `given`, test the rest in the model where the first so many are."""
+        normals, triangle = np.linalg.qr(self.root.T)
+        z = solve_triangular(triangle, self.values, trans="T")
+        count = len(z) - given
+        if self.inflation is None:
+            statistic = float(z[given:] @ z[given:])
+            return Wald(statistic, chi2_p(statistic, count, self.df), np.ones(count))
+        inflation = normals.T @ self.inflation @ normals
+        design_effects = np.linalg.eigvalsh(inflation)
+        if len(z) > self.df or design_effects[0] < _NO_VARIANCE * max(1.0, design_effects[-1]):
+            return Wald(np.nan, np.nan, None)
+        z = solve_triangular(np.linalg.cholesky(inflation), z, lower=True)
+        statistic = float(z[given:] @ z[given:])
+        return Wald(statistic, chi2_p(statistic, count, self.df), design_effects)

@@ -1,0 +1,63 @@
+"""The result of one hypothesis test."""
+
+import math
+
+import pandas as pd
+
+from lrstats.results.grid import Block
+from lrstats.results.notes import Caution
+from lrstats.results.numbers import number, p_equals
+from lrstats.results.result import Result, record
+
+
+@record
+class TestResult(Result):
+    """A test's `statistic` on the χ² scale, its `df` and its `p_value`.
+
+    `denominator_df` is infinite where the p-value comes from χ², and finite where it comes from F.
+    """
+
+    __test__ = False
+
+    method: str
+    hypothesis: str
+    statistic: float
+    df: int
+    p_value: float
+    denominator_df: float
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        hypothesis: str,
+        statistic: float,
+        df: int,
+        p: float,
+        below: float,
+        notes: tuple[str, ...] = (),
+    ) -> "TestResult":
+        return cls(
+            method=method,
+            hypothesis=hypothesis,
+            statistic=statistic,
+            df=df,
+            p_value=p,
+            denominator_df=below,
+            _notes=notes,
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        return pd.DataFrame({"statistic": [self.statistic], "df": self.df, "p_value": self.p_value})
+
+    def blocks(self) -> list[Block]:
+        basis = "" if math.isinf(self.denominator_df) else f" (on {self.denominator_df:,.0f} denominator df)"
+        result = f"χ²({self.df}) = {number(self.statistic)}, {p_equals(self.p_value)}{basis}"
+        return [f"{self.method} of {self.hypothesis}\n{result}"]
+
+
+def too_little_rank(what: str, count: int) -> Caution:
+    return Caution(
+        f"There is no joint test of {what}: the covariance has too little rank for {count} restrictions. "
+        "Test fewer at once, or use more clusters."
+    )

@@ -1,0 +1,115 @@
+"""The notes on a solved model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lrstats.core.errors import counted, listing
+from lrstats.design.factors import Numeric
+from lrstats.design.formula import term_name
+from lrstats.inference.test_result import too_little_rank
+from lrstats.models.solution import Solution, separation_remedy
+from lrstats.models.term_tests import dropping, run_tests, wald_of
+from lrstats.results.notes import Caution
+from lrstats.results.numbers import p_equals
+
+FEW_CLUSTERS = 30
+_LARGE_SWING = 2.0  # In log odds, over a column's range.
+_MOST_LISTED = 6
+
+
+def notes_on(solution: Solution) -> list[str]:
+    found = (_slopes, _collinearity, _separation, _sandwich, _hauck_donner)
+    return [*solution.design.notes, *(note for find in found for note in find(solution))]
+
+
+def _slopes(solution: Solution) -> Iterator[str]:
+    design, codes = solution.design, []
+    for factor in design.encoder.factors:
+        if isinstance(factor, Numeric) and factor.node.op == "column":
+            values = design.summaries[factor.node.value].values or ()
+            if len(values) > 2 and all(value.is_integer() for value in values):
+                codes.append(f"{factor.name} ({len(values)} values)")
+    if codes:
+        yield f"Entered as slopes: {listing(codes, most=20)}. Name any whose numbers are only codes in factors=."
+
+
+def _collinearity(solution: Solution) -> Iterator[str]:
+    if not len(solution.weights.aliased):
+        return
+    names, empty, explained = solution.design.names, [], []
+    for column, combination in zip(solution.weights.aliased, solution.weights.dependence.T, strict=True):
+        others = [names[j] for j in np.flatnonzero(combination) if j != column]
+        if not others:
+            empty.append(names[column])
+        else:
+            explained.append(
+                (names[column], "is constant" if others == ["Intercept"] else f"is determined by {listing(others)}")
+            )
+    if empty:
+        yield Caution(f"No weight for {listing(empty, most=20)}: zero in all the rows used.")
+    for name, reason in explained[:_MOST_LISTED]:
+        yield Caution(f"No weight for {name}: it {reason} in the rows used.")
+    if rest := [name for name, _ in explained[_MOST_LISTED:]]:
+        yield Caution(f"No weight for {listing(rest)} either: earlier columns determine them.")
+
+
+def _separation(solution: Solution) -> Iterator[str]:
+    if solution.optimum.cone is None:
+        return
+    names, limits = solution.estimates.names, solution.limits
+    described = (
+        f"{names[j]} ({'not determined' if np.isnan(limits[j]) else format(limits[j], '+')})"
+        for j in np.flatnonzero(solution.diverging)
+    )
+    yield Caution(
+        f"Some rows are predicted perfectly (separation), so there is no finite weight and no Wald test for "
+        f"{listing(described, most=12)}. The other weights and the likelihood-ratio tests hold. "
+        f"{separation_remedy(solution.design)}"
+    )
+
+
+def _sandwich(solution: Solution) -> Iterator[str]:
+    covariance, inflation, design = solution.covariance, solution.inflation, solution.design
+    if not covariance.is_sandwich:
+        return
+    if design.options.cluster:
+        clusters = design.groups.survey.units_used if design.groups.survey else min(design.groups.counts)
+        if clusters < FEW_CLUSTERS:
+            yield Caution(f"There are only {counted(clusters, 'cluster')}, so the errors and tests are imprecise.")
+    if inflation.was_repaired:
+        yield Caution("The two-way covariance had negative eigenvalues, which were set to zero.")
+    finite = solution.limits == 0
+    if inflation.lone is not None and inflation.lone.any():
+        lone = finite & solution.weights.loadings[:, inflation.lone].any(axis=1)
+        if names := [solution.estimates.names[j] for j in np.flatnonzero(lone)]:
+            yield Caution(f"Do not trust the error or test of {listing(names)}: each rests on a single cluster.")
+    if names := [solution.estimates.names[j] for j in np.flatnonzero(finite & np.isnan(solution.estimates.se))]:
+        yield Caution(f"No error for {listing(names)}: the clusters hold no information on their variance.")
+    for position, term in enumerate(design.formula.terms):
+        count = int(np.isin(solution.weights.columns[finite], solution.term_columns[position]).sum())
+        if term and count > covariance.df:
+            yield too_little_rank(term_name(term), count)
+
+
+def _hauck_donner(solution: Solution) -> Iterator[str]:
+    """The Wald statistic falls again as a weight grows very large. Only such weights are worth a refit."""
+    optimum, design = solution.optimum, solution.design
+    large = solution.parameters.columns[np.abs(optimum.theta) * solution.parameters.spread > _LARGE_SWING]
+    if optimum.firth or not len(large):
+        return
+    loadings, root = solution.weights.loadings, solution.estimates
+    doubtful = {}
+    for term in sorted({design.encoder.recipes[column].term for column in large}):
+        own = np.flatnonzero(solution.weights.columns == solution.term_columns[term][0])
+        alone = len(solution.term_columns[term]) == len(own) == 1 and len(design.formula.terms[-1]) == 1
+        if alone and loadings[own[0]].any() and abs(root.values[own[0]]) > 4 * root.se[own[0]] and root.df > 3:
+            continue  # Plainly significant, which spares building the test.
+        if wald_of(solution, restriction := dropping(solution, [term])).p_value > 0.05:
+            doubtful[term] = restriction
+    for term, test in zip(doubtful, run_tests(solution, list(doubtful.values())), strict=True):
+        if test.lr_p < 0.05 and test.lr > 2 * test.wald:
+            yield Caution(
+                f"The Wald test of {term_name(design.formula.terms[term])} ({p_equals(test.wald_p)}) misleads, as it "
+                f"can for a large weight (Hauck–Donner). Trust the likelihood-ratio test ({p_equals(test.lr_p)})."
+            )

@@ -1,0 +1,131 @@
+"""The likelihood-ratio test of two fits, once they are shown to be nested and on the same rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, listing
+from lrstats.core.rows import Rows
+from lrstats.core.source import Chunks, Source
+from lrstats.design.columns import Categories, Column, Variables
+from lrstats.design.design import Design
+from lrstats.inference.test_result import TestResult, too_little_rank
+from lrstats.models.fit import Fit
+from lrstats.models.printout import ratio_test_name
+from lrstats.models.solution import Solution
+from lrstats.models.term_tests import Restriction, run_tests
+from lrstats.results.notes import announce
+from lrstats.solve.inverse import null_space, orthonormal
+
+_SAME_OPTIONS = ("family", "cluster", "strata", "freq_weights", "sampling_weights", "firth")
+_SAME_ROWS = "Fit both to the same rows, or use tests() or lr.study, which see to that."
+
+
+def lr_test(smaller: Fit, larger: Fit) -> TestResult:
+    """Test a model against a larger one that contains it.
+
+    Nesting is decided from the columns' values, so a slope is nested in a spline or a factor of the same variable.
+    Under a sandwich covariance the p-value is Rao and Scott's, and for Firth fits the ratio is the penalised one.
+
+    Parameters
+    ----------
+    smaller, larger : Fit
+        Two fits to the same rows, with the same outcome and options.
+
+    Returns
+    -------
+    TestResult
+        With `statistic`, `df` and `p_value`.
+    """
+    if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
+        raise DataError("lr_test takes two fits, the smaller first.")
+    small, large = smaller.solution, larger.solution
+    _check_comparable(small, large)
+    (test,) = run_tests(large, [Restriction(_constraints(small, large))])
+    hypothesis = f"{smaller.formula} against {larger.formula}"
+    notes = announce([too_little_rank(hypothesis, test.df)] if np.isnan(test.lr_p) else [])
+    return TestResult.of(ratio_test_name(large), hypothesis, test.lr, test.df, test.lr_p, large.covariance.df, notes)
+
+
+def _check_comparable(small: Solution, large: Solution) -> None:
+    a, b = small.design, large.design
+    differing = [name for name in _SAME_OPTIONS if getattr(a.options, name) != getattr(b.options, name)]
+    if differing := differing or ["vcov"] * (small.covariance.method != large.covariance.method):
+        raise DataError(f"The two fits differ in {listing(differing)}. Fit both with the same options.")
+    if (a.outcome.node, a.outcome.classes) != (b.outcome.node, b.outcome.classes):
+        raise DataError("The two fits have different outcomes, events or base classes. Fit both with the same.")
+    if a.count != b.count:
+        raise DataError(f"The two fits used different rows: {a.count:,} and {b.count:,}. {_SAME_ROWS}")
+    if a.places and b.places and a.places[0].equals(b.places[0]) and not np.array_equal(a.places[1], b.places[1]):
+        raise DataError(f"The two fits used different rows, though equally many. {_SAME_ROWS}")
+    if small.parameters.size >= large.parameters.size:
+        sizes = f"{small.parameters.size} and {large.parameters.size}"
+        raise DataError(
+            f"The first model is not nested in the second: they have {sizes} weights. Give the smaller first."
+        )
+
+
+def _constraints(small: Solution, large: Solution) -> Array:
+    """The restrictions that turn the larger model into the smaller."""
+    encoder, model, theta = small.design.encoder, small.optimum.likelihood.model, small.optimum.theta
+    own, other = large.basis.residuals, small.basis.residuals
+
+    def products(rows: Rows) -> tuple[Any, float]:
+        matrix = encoder.matrix(rows.variables)
+        loglik = rows.weigh(model.terms(replace(rows, matrix=matrix), theta)[1].loglik).sum()
+        return own.append_to(rows.matrix).beside(other.append_to(matrix)).gram(np.ones(len(rows))), loglik
+
+    try:
+        gram, loglik = _rows_with_variables(large.design, small.design).sum(products)
+    except DataError:  # A level that only the larger model's rows have.
+        loglik = np.nan
+    if not np.isclose(loglik, small.loglik, rtol=1e-11, atol=1e-9):
+        raise DataError(f"The two fits used different rows, values or offsets. {_SAME_ROWS}")
+    positions = np.append(large.basis.positions, own.layout.width + small.basis.positions)
+    square = own.layout.beside(other.layout).square(gram)[np.ix_(positions, positions)]
+    lengths, count = np.sqrt(square.diagonal()), len(large.basis.positions)
+    square = square / lengths / lengths[:, None]
+    outer, inner = np.linalg.cholesky(square[:count, :count]), np.linalg.cholesky(square[count:, count:])
+    cosines = solve_triangular(outer, solve_triangular(inner, square[count:, :count], lower=True).T, lower=True)
+    if np.square(cosines).sum(axis=0).min() < 1 - 1e-7:
+        raise DataError(
+            f"{small.design.formula.text} is not nested in {large.design.formula.text}. "
+            "Add its terms to the larger model, or compare the two by AIC."
+        )
+    inside = np.linalg.qr(solve_triangular(outer, cosines, lower=True, trans="T"))[0]
+    outside = null_space(np.where(np.abs(spanned := inside @ inside.T) > 1e-12, spanned, 0.0)).vectors.T
+    working = np.zeros((count, own.layout.width))
+    working[np.arange(count), large.basis.positions] = lengths[:count]
+    loadings = large.parameters.loadings(working)
+    equations = loadings if large.weights.classes else loadings[:1]
+    return orthonormal(np.concatenate([outside @ equation for equation in equations]))
+
+
+def _rows_with_variables(large: Design, small: Design) -> Source[Rows]:
+    """The larger model's rows, with any variables that only the smaller one reads."""
+    extra = [name for name in small.formula.predictors if name not in large.inputs]
+    if not extra:
+        return large.rows
+    if not (large.places and small.places):
+        raise DataError(f"Only the smaller model uses {listing(extra)}, so nesting cannot be checked out of memory.")
+    columns = {name: _joined(small.rows.collect(_reader(name))) for name in extra}
+    chunks, start = [], 0
+    for rows in large.rows.collect(lambda rows: rows):
+        own = {name: column[start : start + len(rows)] for name, column in columns.items()}
+        chunks.append(replace(rows, variables=Variables({**rows.variables.columns, **own}, len(rows))))
+        start += len(rows)
+    return Chunks(chunks)
+
+
+def _reader(name: str) -> Callable[[Rows], Column]:
+    return lambda rows: rows.variables[name]
+
+
+def _joined(pieces: list[Any]) -> Column:
+    if isinstance(pieces[0], Categories):
+        return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
+    return np.concatenate(pieces)

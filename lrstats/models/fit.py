@@ -1,0 +1,152 @@
+"""A fitted model, as users meet it."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lrstats.design.formula import term_name
+from lrstats.inference.hypotheses import wald_test
+from lrstats.inference.test_result import TestResult, too_little_rank
+from lrstats.models import prediction, printout
+from lrstats.models.coefficients import Coefficients
+from lrstats.models.fit_statistics import fit_statistics
+from lrstats.models.solution import Solution
+from lrstats.models.term_tests import TermTest, dropping, run_tests
+from lrstats.models.to_statsmodels import to_statsmodels
+from lrstats.results.grid import Block
+from lrstats.results.notes import announce
+from lrstats.results.result import Result, present, record
+
+
+@record
+class Fit(Result):
+    """A fitted logistic model. `lr.logit`, `lr.mlogit`, `lr.ologit` and `lr.clogit` return one."""
+
+    solution: Solution
+
+    @property
+    def formula(self) -> str:
+        return self.solution.design.formula.text
+
+    @property
+    def coef(self) -> pd.Series:
+        """The weights, in log odds: NaN for a collinear column, and ±inf under separation."""
+        return pd.Series(self.solution.estimates.values, self._index.view(), name="estimate", copy=True)
+
+    @property
+    def se(self) -> pd.Series:
+        """The weights' standard errors."""
+        return pd.Series(self.solution.estimates.se, self._index.view(), name="std_error", copy=True)
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The weights' covariance."""
+        return pd.DataFrame(self.solution.estimates.covariance, self._index.view(), self._index.view())
+
+    @property
+    def n(self) -> int:
+        """The rows used, each counted as often as its frequency weight says."""
+        return round(self.solution.design.size)
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, without Firth's penalty."""
+        return self.solution.loglik
+
+    def tidy(self, odds: bool = False, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
+        """A row per weight, with its error, test and interval.
+
+        Parameters
+        ----------
+        odds : bool
+            Give the estimate and its interval as odds ratios.
+        level : float
+            The interval's confidence level.
+        interval : {"wald", "profile"}, optional
+            By default Wald's, or the profile likelihood's for a Firth fit.
+        """
+        weights, columns = self.solution.weights, self.coefficients.columns(level, interval)
+        if odds:
+            with np.errstate(over="ignore"):
+                columns.update({name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")})
+        outcome = {} if weights.classes is None else {"outcome": weights.classes}
+        return pd.DataFrame({**outcome, "term": weights.terms, **columns})
+
+    def glance(self) -> pd.Series:
+        """Statistics of the whole fit, with the likelihood-ratio test against a model with no predictors."""
+        return pd.Series(self._statistics)
+
+    def tests(self) -> pd.DataFrame:
+        """Wald and likelihood-ratio tests of each term, after all the terms that do not contain it (type II).
+
+        Both statistics are on the χ² scale. Under a robust, clustered or survey covariance, `lr_p` is Rao and Scott's.
+        """
+        return tests_frame(self.solution, self._term_tests, "term")
+
+    def wald_test(self, hypothesis: str) -> TestResult:
+        """Test linear restrictions on the weights jointly, as in ``"a = b, c = 0"``.
+
+        Weights go by their names in `coef`; in a multinomial model, as ``outcome:term``.
+        """
+        return wald_test(self.solution.estimates, hypothesis)
+
+    def predict(self, data: Any = None, interval: bool = False, level: float = 0.95) -> pd.Series | pd.DataFrame:
+        """Probabilities, with a row for every row given and with its index.
+
+        Parameters
+        ----------
+        data : DataFrame, table or path, optional
+            By default the data of the fit. A row that was not used, or lacks a predictor, gets NaN.
+        interval : bool
+            Give the columns estimate, conf_low and conf_high; each has a column per class if there are several.
+        level : float
+            The interval's confidence level.
+        """
+        return prediction.predict(self.solution, data, interval, level)
+
+    def to_statsmodels(self) -> Any:
+        """The statsmodels result for the same rows, weights and covariance, for what lrstats lacks."""
+        return to_statsmodels(self.solution)
+
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the odds ratios and their intervals."""
+        return present("plot", self, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write a self-contained HTML page on this fit."""
+        present("report", self, path)
+
+    def blocks(self) -> list[Block]:
+        return printout.blocks(self.solution, self.coefficients)
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return Coefficients(self.solution)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        weights = self.solution.weights
+        if weights.classes is None:
+            return pd.Index(weights.terms, name="term")
+        return pd.MultiIndex.from_arrays([weights.classes, weights.terms], names=["outcome", "term"])
+
+    @cached_property
+    def _statistics(self) -> dict[str, float]:
+        return fit_statistics(self.solution, self.coefficients.overall)
+
+    @cached_property
+    def _term_tests(self) -> dict[str, TermTest]:
+        terms = {position: term_name(term) for position, term in enumerate(self.solution.design.formula.terms) if term}
+        tests = run_tests(self.solution, [dropping(self.solution, [position]) for position in terms])
+        return dict(zip(terms.values(), tests, strict=True))
+
+
+def tests_frame(solution: Solution, tests: dict[str, TermTest], index: str) -> pd.DataFrame:
+    """Tests as a DataFrame, whose attrs name the likelihood-ratio method."""
+    announce(too_little_rank(name, test.df) for name, test in tests.items() if test.df and np.isnan(test.lr_p))
+    frame = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name=index), list(TermTest._fields))
+    frame.attrs["lr_method"] = printout.ratio_test_name(solution)
+    return frame

@@ -1,0 +1,126 @@
+"""A design, solved: the optimum, the weights on the user's scale, and their covariance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, SeparationError, listing
+from lrstats.core.rows import pilot
+from lrstats.design.design import Design
+from lrstats.design.formula import term_name
+from lrstats.inference.estimates import Estimates
+from lrstats.inference.sandwich import Covariance, Inflation
+from lrstats.inference.scores import RowScores
+from lrstats.models.weights import Weights, name_weights
+from lrstats.solve.basis import Basis, find_basis
+from lrstats.solve.inverse import orthonormal
+from lrstats.solve.likelihood import Likelihood
+from lrstats.solve.newton import Climb
+from lrstats.solve.optimum import Optimum, head_start, maximise
+from lrstats.solve.predictors import Parameters, parameterise
+
+_PILOT_ROWS_PER_WEIGHT = 5
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`limits` is 0 for a finite weight, ±inf for one that diverges, and NaN for one that has no value."""
+
+    design: Design
+    basis: Basis
+    parameters: Parameters
+    optimum: Optimum
+    weights: Weights
+    limits: Array
+    covariance: Covariance
+    inflation: Inflation
+    estimates: Estimates
+
+    @cached_property
+    def loglik(self) -> float:
+        return self.optimum.loglik()
+
+    def null_loglik(self) -> float:
+        """Of the unpenalised model with intercepts alone, or with log odds of zero if it has no intercept."""
+        whole = self.optimum.likelihood.without(())
+        return maximise(whole, Climb(whole.neutral, self.slopes)).height
+
+    @cached_property
+    def slopes(self) -> Array:
+        """The constraints on θ that set every weight but the intercepts to zero."""
+        return orthonormal(self.weights.without(range(self.design.has_intercept, len(self.design.names)))[0])
+
+    @cached_property
+    def term_columns(self) -> list[list[int]]:
+        """The model columns of each of the formula's terms."""
+        columns: list[list[int]] = [[] for _ in self.design.formula.terms]
+        for position, recipe in enumerate(self.design.encoder.recipes):
+            columns[recipe.term].append(position)
+        return columns
+
+    @property
+    def diverging(self) -> Array:
+        """Which weights are infinite or undetermined because of separation."""
+        return (self.limits != 0) & self.weights.estimated
+
+
+def solve(design: Design) -> Solution:
+    basis, parameters, optimum = _maximise(design)
+    weights = name_weights(design, basis, parameters)
+    limits = np.where(weights.estimated, 0.0, np.nan)
+    if optimum.cone is not None:
+        limits += optimum.cone.limits(weights.loadings)
+        if optimum.cone.null.shape[1] == parameters.size:
+            raise _complete_separation(design, weights, limits)
+    root = weights.loadings @ optimum.inverse.root
+    covariance = Covariance.choose(design.options, design.groups, design.size)
+    scores = RowScores(optimum.likelihood, optimum.theta)
+    inflation = covariance.inflation(
+        scores, optimum.inverse.root, root[limits == 0] if covariance.is_sandwich else None
+    )
+    root[limits != 0] = np.nan
+    estimates = Estimates(
+        weights.names, weights.loadings @ optimum.theta + limits, root, inflation.matrix, covariance.df
+    )
+    return Solution(design, basis, parameters, optimum, weights, limits, covariance, inflation, estimates)
+
+
+def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
+    layout, rarest = design.encoder.layout, design.count * design.class_totals.min() / design.class_totals.sum()
+    sample = pilot(design.rows, design.count) if rarest > 16 * _PILOT_ROWS_PER_WEIGHT * layout.width else None
+    # Columns that are independent in some of the rows are independent in all of them.
+    basis = find_basis(design.rows if sample is None else sample[0], layout)
+    if sample is not None and len(basis.aliased):
+        basis = find_basis(design.rows, layout)
+    if not len(basis.kept):
+        raise DataError(f"Every column of {design.formula.text} is zero in the rows used. Add an intercept or a term.")
+    parameters = parameterise(design.outcome.family, basis)
+    offset = design.rows.sum(lambda rows: np.sum(rows.offset, dtype=float)) / design.count if design.offset else 0.0
+    likelihood = Likelihood.of(
+        design.rows, parameters, parameters.start(design.class_totals, design.has_intercept, offset)
+    )
+    plan = Climb(likelihood.neutral) if sample is None else head_start(likelihood, *sample)
+    return basis, parameters, maximise(likelihood, plan, firth=design.options.firth)
+
+
+def separation_remedy(design: Design) -> str:
+    if design.options.family != "binary":
+        return "Merge the sparse levels or classes, or leave those terms out."
+    if design.options.is_survey or design.options.cluster or design.options.vcov not in (None, "classical"):
+        return "Merge the sparse levels or leave those terms out. firth=True gives finite weights for independent rows."
+    return "Use firth=True for finite weights, or merge the sparse levels."
+
+
+def _complete_separation(design: Design, weights: Weights, limits: Array) -> SeparationError:
+    def terms(chosen: Array) -> list[str]:
+        found = (design.formula.terms[design.encoder.recipes[column].term] for column in weights.columns[chosen])
+        return list(dict.fromkeys(term_name(term) for term in found if term))
+
+    certain, others = terms(np.isinf(limits)), terms(weights.estimated)
+    culprits = listing(certain or others) + (" (with the other terms)" if 0 < len(certain) < len(others) else "")
+    return SeparationError(
+        f"The outcome {design.outcome.name} is predicted perfectly by {culprits}, so the weights have no finite "
+        f"estimate. {separation_remedy(design)}"
+    )

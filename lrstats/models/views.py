@@ -1,0 +1,33 @@
+"""One table of a fit as a result of its own, which is what the command line prints."""
+
+import pandas as pd
+
+from lrstats.models import printout
+from lrstats.models.fit import Fit
+from lrstats.results.grid import Block
+from lrstats.results.result import Result, record
+
+
+@record
+class WeightsView(Result):
+    fit: Fit
+    odds: bool
+    level: float
+    interval: str | None
+
+    def tidy(self) -> pd.DataFrame:
+        return self.fit.tidy(self.odds, self.level, self.interval)
+
+    def blocks(self) -> list[Block]:
+        return printout.blocks(self.fit.solution, self.fit.coefficients, self.level, self.interval)
+
+
+@record
+class TestsView(Result):
+    fit: Fit
+
+    def tidy(self) -> pd.DataFrame:
+        return self.fit.tests().reset_index()
+
+    def blocks(self) -> list[Block]:
+        return [printout.heading(self.fit.solution), printout.tests_grid(self.fit.tests())]

@@ -1,0 +1,86 @@
+"""A study's nested models, as users meet them."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lrstats.design.formula import Term, term_name
+from lrstats.models.fit import Fit, tests_frame
+from lrstats.models.solution import Solution
+from lrstats.models.term_tests import TermTest, dropping, run_tests
+from lrstats.results.grid import Block
+from lrstats.results.result import Result, present, record
+from lrstats.studies import printout
+
+
+@record
+class Study(Result):
+    """The focus alone, then with each block of controls. `lr.study` returns one."""
+
+    _models: dict[str, Fit]
+    _blocks: dict[str, list[Term]]
+
+    @property
+    def models(self) -> dict[str, Fit]:
+        """Each model by name: "Focus", then the blocks in order."""
+        return dict(self._models)
+
+    @property
+    def added(self) -> dict[str, list[str]]:
+        """The terms that each model adds. The first model's are the focus."""
+        return {name: list(map(term_name, terms)) for name, terms in self._blocks.items()}
+
+    @property
+    def verdict(self) -> str:
+        """The finding in one sentence. It rests on the last model's likelihood-ratio test."""
+        return printout.verdict(self._steps)
+
+    def tidy(self, odds: bool = False, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
+        """Every model's `Fit.tidy`, stacked, with a `model` column."""
+        tables = {name: fit.tidy(odds, level, interval) for name, fit in self._models.items()}
+        return pd.concat(tables, names=["model"]).reset_index(level=0).reset_index(drop=True)
+
+    def tests(self) -> pd.DataFrame:
+        """The joint Wald and likelihood-ratio tests of the focus, with a row per model."""
+        return tests_frame(self._steps[-1].fit.solution, {step.name: step.test for step in self._steps}, "model")
+
+    def table(self, **options: Any) -> Any:
+        """The models side by side, as `lr.table` sets them, with the blocks of controls as rows."""
+        return present("table", self, **options)
+
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the focus's effect in each model."""
+        return present("plot", self, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write a self-contained HTML page on this study."""
+        present("report", self, path)
+
+    def blocks(self) -> list[Block]:
+        return printout.blocks(self._steps)
+
+    @cached_property
+    def _steps(self) -> list[printout.Step]:
+        focus = next(iter(self._blocks.values()))
+        steps = []
+        for name, fit in self._models.items():
+            rows = np.flatnonzero(np.isin(fit.solution.weights.columns, focus_columns(fit.solution, focus)))
+            steps.append(printout.Step(name, self._blocks[name], fit, rows, _test(fit.solution, focus)))
+        return steps
+
+
+def focus_terms(solution: Solution, focus: Sequence[Term]) -> list[int]:
+    wanted = set(map(frozenset, focus))
+    return [position for position, term in enumerate(solution.design.formula.terms) if frozenset(term) in wanted]
+
+
+def focus_columns(solution: Solution, focus: Sequence[Term]) -> list[int]:
+    return [column for term in focus_terms(solution, focus) for column in solution.term_columns[term]]
+
+
+def _test(solution: Solution, focus: Sequence[Term]) -> TermTest:
+    return run_tests(solution, [dropping(solution, focus_terms(solution, focus))])[0]
