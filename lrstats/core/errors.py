@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from typing import SupportsFloat
 
 
 class DataError(ValueError):
@@ -24,9 +25,9 @@ def listing(items: Iterable[object], *, most: int = 8, last: str = "and") -> str
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def counted(number: float, noun: str, plural: str | None = None) -> str:
+def counted(number: SupportsFloat, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 row", "1,200 rows"."""
-    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+    return f"{float(number):,.0f} {noun if float(number) == 1 else plural or noun + 's'}"
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> DataError:

@@ -38,7 +38,7 @@ def check_ranges(
     if offset and in_offset:
         raise undefined_values(f"The offset {offset.name}", in_offset)
     reach = np.maximum(-span.low, span.high)
-    for column in np.flatnonzero((reach > _MOST) | ((reach > 0) & (reach < 1 / _MOST))):
+    for column in np.flatnonzero((reach > _MOST) | ((reach > 0) & (reach < 1 / _MOST))).tolist():
         name = encoder.recipes[column].name
         raise DataError(f"{name} reaches {reach[column]:.1e}, which is too extreme to compute with. Change its units.")
 

@@ -37,7 +37,7 @@ class Spread:
             lambda x, _: (Span(x.min(initial=np.inf), x.max(initial=-np.inf)), np.count_nonzero(~np.isfinite(x)))
         )
         if undefined:
-            raise undefined_values(self.term, undefined)
+            raise undefined_values(self.term, int(undefined))
         return float(span.low), float(span.high)
 
     def total(self, function: Callable[[Array], Array]) -> Array:

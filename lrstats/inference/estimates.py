@@ -1,6 +1,5 @@
 """Estimates with their covariance. Weights, contrasts and effects all get intervals and Wald tests from here."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,7 +30,7 @@ class Estimates:
     An estimate with no error has NaN in its row of `root`. `df` is infinite for z and χ².
     """
 
-    names: Sequence[str]
+    names: list[str]
     values: Array
     root: Array
     inflation: Array | None = None
@@ -63,7 +62,7 @@ class Estimates:
             "conf_high": self.values + margin,
         }
 
-    def combined(self, names: Sequence[str], contrasts: Array) -> "Estimates":
+    def combined(self, names: list[str], contrasts: Array) -> "Estimates":
         """Linear combinations. One that takes in an estimate with no value or error has none."""
         values, root = np.empty(len(contrasts)), np.empty((len(contrasts), self.root.shape[1]))
         with np.errstate(invalid="ignore"):

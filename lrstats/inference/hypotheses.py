@@ -20,7 +20,7 @@ _ENDS_A_NAME = "=,+-*/)"
 
 def wald_test(estimates: Estimates, hypothesis: str) -> TestResult:
     contrasts, constants = parse_hypothesis(hypothesis, estimates.names)
-    used = np.flatnonzero(contrasts.any(axis=0))
+    used = np.flatnonzero(contrasts.any(axis=0)).tolist()
     label = " ".join(hypothesis.split())
     lacking = [estimates.names[j] for j in used if not np.isfinite([estimates.values[j], *estimates.root[j]]).all()]
     if lacking:

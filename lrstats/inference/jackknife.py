@@ -39,7 +39,7 @@ def jackknife_steps(scores: Scores, root: Array, batch: Batch, sums: Array) -> A
         direction = residual + np.divide(length, previous, out=np.zeros_like(length), where=active)[:, None] * direction
     else:
         raise DataError('The cluster jackknife did not converge. Use vcov="CR1".')
-    if touched is not None and len(steps) == batch.count and (lone := touched & (touched.sum(axis=0) == 1)).any():
+    if touched is not None and len(steps) == batch.groups and (lone := touched & (touched.sum(axis=0) == 1)).any():
         # Without its only cluster a weight has no information, and the pseudo-inverse leaves it where it is.
         steps = np.linalg.lstsq(root, np.where(lone, 0.0, steps @ root.T).T, rcond=1e-13)[0].T
     return steps

@@ -15,12 +15,12 @@ from lrstats.solve.likelihood import Likelihood
 
 
 class Batch(NamedTuple):
-    """The groups from `start` up to `stop`, in one of `Rows.groups`, which has `count` in all."""
+    """The groups from `start` up to `stop`, in one of `Rows.groups`, which has `groups` in all."""
 
     grouping: int
     start: int
     stop: int
-    count: int
+    groups: int
 
 
 class Scores(Protocol):
@@ -88,7 +88,7 @@ class RowScores:
 def rows_in(rows: Rows, batch: Batch) -> tuple[Rows, Array]:
     """The rows of a batch's groups, and their groups' positions in the batch."""
     ids = rows.groups[batch.grouping].astype(np.intp)
-    if batch.stop - batch.start == batch.count:
+    if batch.stop - batch.start == batch.groups:
         return rows, ids
     inside = np.flatnonzero((ids >= batch.start) & (ids < batch.stop))
     return rows.take(inside), ids[inside] - batch.start

@@ -60,7 +60,7 @@ def _check_comparable(small: Solution, large: Solution) -> None:
         raise DataError("The two fits have different outcomes, events or base classes. Fit both with the same.")
     if a.count != b.count:
         raise DataError(f"The two fits used different rows: {a.count:,} and {b.count:,}. {_SAME_ROWS}")
-    if a.places and b.places and a.places[0].equals(b.places[0]) and not np.array_equal(a.places[1], b.places[1]):
+    if a.places and b.places and a.places[0].equals(b.places[0]) and np.any(a.places[1] != b.places[1]):
         raise DataError(f"The two fits used different rows, though equally many. {_SAME_ROWS}")
     if small.parameters.size >= large.parameters.size:
         sizes = f"{small.parameters.size} and {large.parameters.size}"

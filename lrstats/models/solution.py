@@ -97,7 +97,7 @@ def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
     if not len(basis.kept):
         raise DataError(f"Every column of {design.formula.text} is zero in the rows used. Add an intercept or a term.")
     parameters = parameterise(design.outcome.family, basis)
-    offset = design.rows.sum(lambda rows: np.sum(rows.offset, dtype=float)) / design.count if design.offset else 0.0
+    offset = design.rows.sum(lambda rows: np.asarray(rows.offset).sum()) / design.count if design.offset else 0.0
     likelihood = Likelihood.of(
         design.rows, parameters, parameters.start(design.class_totals, design.has_intercept, offset)
     )

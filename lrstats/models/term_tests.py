@@ -88,7 +88,7 @@ def wald_of(solution: Solution, restriction: Restriction) -> Wald:
 
 def _wald(optimum: Optimum, inflation: Array | None, df: float, restriction: Restriction) -> Wald:
     rows = restriction.constraints
-    return Estimates((), rows @ optimum.theta, rows @ optimum.inverse.root, inflation, df).wald(given=restriction.given)
+    return Estimates([], rows @ optimum.theta, rows @ optimum.inverse.root, inflation, df).wald(given=restriction.given)
 
 
 def _diverges(optimum: Optimum, constraints: Array) -> bool:
@@ -104,4 +104,4 @@ def _design_effects_under_null(solution: Solution, larger: Optimum, tested: Arra
         return None
     root = Inverse(likelihood.information(smaller.theta), stack(larger.constraints, flat.T)).root
     inflation = solution.covariance.inflation(RowScores(likelihood, smaller.theta), root).matrix
-    return Estimates((), np.zeros(len(tested)), tested @ root, inflation, solution.covariance.df).wald().design_effects
+    return Estimates([], np.zeros(len(tested)), tested @ root, inflation, solution.covariance.df).wald().design_effects

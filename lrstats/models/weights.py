@@ -37,7 +37,7 @@ class Weights:
 
     @property
     def estimated(self) -> Array:
-        return self.loadings.any(axis=1)
+        return np.any(self.loadings, axis=1)
 
     def without(self, dropped: Collection[int], given: Collection[int] = ()) -> tuple[Array, int]:
         """Constraints on θ that take the `given` and `dropped` columns out, and how many of them are for `given`.

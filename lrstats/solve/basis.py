@@ -70,7 +70,7 @@ def find_basis(source: Source[Rows], layout: Layout) -> Basis:
         correlation = gram * scale * scale[:, None]
         strong, factor = _strong_columns(correlation)
         unsettled = False
-        for j in np.flatnonzero(~strong & ~vanished):
+        for j in np.flatnonzero(~strong & ~vanished).tolist():
             earlier = np.flatnonzero(strong[:j])
             slopes = cho_solve((factor[: len(earlier), : len(earlier)], True), correlation[earlier, j])
             slopes *= scale[earlier] * lengths[j]
