@@ -90,6 +90,11 @@ def check_min_docs(min_docs: object) -> None:
         raise DataError(f"min_docs={min_docs!r} is not a number of documents. Give a whole number, 1 or more.")
 
 
+def check_count(k: object) -> None:
+    if not isinstance(k, int | np.integer) or k < 0:
+        raise DataError(f"{k!r} is not a number of features. Give a whole number, 0 or more.")
+
+
 def frequent(docs: Array, min_docs: int) -> Array:
     """The positions of the features that are in enough documents."""
     kept = np.flatnonzero(docs >= min_docs)

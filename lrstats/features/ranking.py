@@ -1,6 +1,7 @@
 """Ranking features by how much their presence says about the class."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, check_choice, counted, listing
 from lrstats.core.labels import choose_event, find_level, label
-from lrstats.features.columns import Features, as_features, check_min_docs, frequent, rare_note
+from lrstats.features.columns import Features, as_features, check_count, check_min_docs, frequent, rare_note
 from lrstats.features.counts import Counts, count
 from lrstats.features.exact import exact_p, too_rare
 from lrstats.features.measures import associations, log_odds_z, tables_of
@@ -51,6 +52,12 @@ class Ranking(Result):
         """As `top`, but the features' column numbers in the input."""
         return self._positions[self._order(by, k)]
 
+    def best(self, k: int, by: str = "info_gain") -> "Ranking":
+        """The ranking of the top `k` features alone, sorted by that measure."""
+        kept = np.sort(self._order(by, k))
+        columns = {name: values[kept] for name, values in self._columns.items()}
+        return replace(self, shown=k, by=by, _columns=columns, _positions=self._positions[kept])
+
     def plot(self) -> Any:
         """A matplotlib figure of the top features."""
         return present("plot", self)
@@ -72,8 +79,7 @@ class Ranking(Result):
 
     def _order(self, by: str, k: int | None = None) -> Array:
         check_choice("by", by, (*MEASURES, "docs"))
-        if k is not None and (not isinstance(k, int | np.integer) or k < 0):
-            raise DataError(f"{k!r} is not a number of features. Give a whole number, 0 or more.")
+        check_count(0 if k is None else k)
         return np.argsort(self._columns[by] if by == "chi2_p" else -self._columns[by], kind="stable")[:k]
 
 
@@ -147,14 +153,7 @@ def rank_counts(
     by_class, n = counts.by_class(), int(counts.sizes.sum())
     kept = frequent(by_class.sum(axis=0), min_docs)
     notes = [*notes, *rare_note(len(names), len(kept), min_docs)]
-    parts, bounded = [], 0
-    for tables in tables_of(counts, kept):
-        parts.append(associations(tables, n, target))
-        rare = too_rare(tables)
-        if rare.any():
-            parts[-1]["chi2_p"][rare], is_bound = exact_p(tables.of(rare), len(counts.sizes) > 1)
-            bounded += int(is_bound.sum())
-    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    found, bounded = measure(counts, kept, target)
     found["log_odds_z"] = log_odds_z(by_class, kept, found["target"])
     found["favours"] = np.fromiter([*classes, None], dtype=object)[found["favours"]]
     if bounded:
@@ -180,6 +179,18 @@ def rank_counts(
         _positions=kept,
         _notes=announce(notes),
     )
+
+
+def measure(counts: Counts, kept: Array, event: int | None) -> tuple[dict[str, Array], int]:
+    """The measures of some features that occur, and for how many of them `chi2_p` is only a bound."""
+    parts, bounded = [], 0
+    for tables in tables_of(counts, kept):
+        parts.append(associations(tables, int(counts.sizes.sum()), event))
+        rare = too_rare(tables)
+        if rare.any():
+            parts[-1]["chi2_p"][rare], is_bound = exact_p(tables.of(rare), len(counts.sizes) > 1)
+            bounded += int(is_bound.sum())
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, bounded
 
 
 def _column(values: Any, option: str, features: Features) -> pd.Series:

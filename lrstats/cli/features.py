@@ -1,0 +1,162 @@
+"""`lrstats select` and `lrstats scan`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import lrstats
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
+from lrstats.cli.printing import emit
+from lrstats.core.errors import DataError
+
+Measure = Literal["info_gain", "chi2", "chi2_p", "g2", "pmi", "npmi", "gini", "log_odds_z"]
+
+
+def select(
+    file: Path,
+    /,
+    *,
+    outcome: str,
+    text: str | None = None,
+    features: str | None = None,
+    event: str | None = None,
+    strata: str | None = None,
+    min_docs: int = 1,
+    ngrams: int = 1,
+    by: Measure = "info_gain",
+    top: int | None = None,
+    reading: Reading = DEFAULT_READING,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Rank words or other features by how much they say about an outcome.
+
+    Parameters
+    ----------
+    file
+        A table with a row per document.
+    outcome
+        The column of classes.
+    text
+        The column of texts.
+    features
+        Columns of counts to rank, in place of --text: a,b,c.
+    event
+        The class that pmi, npmi and log_odds_z are for.
+    strata
+        Compare documents only within these columns' values: a,b.
+    min_docs
+        Leave out features in fewer documents.
+    ngrams
+        Also rank phrases of up to this many words.
+    by
+        The measure to sort by.
+    top
+        Keep only this many features. Otherwise 20 are printed, and csv and json hold them all.
+    """
+    import pandas as pd
+
+    from lrstats.io.frames import load
+
+    _check_source(text, features, ngrams)
+    layers, counts = names(strata), names(features)
+    loaded = load(reading.open(file), [outcome, *([text] if text else counts), *layers])
+    columns, notes = loaded.columns, loaded.notes
+    if text:
+        X = lrstats.text.document_terms(columns[text], ngrams=ngrams)
+        notes += tuple(X.notes)
+    else:
+        X = pd.DataFrame({name: columns[name] for name in counts})
+    ranking = lrstats.rank_features(
+        X,
+        columns[outcome],
+        event=loaded.events.get(outcome) if event is None else event,
+        strata=pd.DataFrame({name: columns[name] for name in layers}) if layers else None,
+        min_docs=min_docs,
+    )
+    ranking = replace(ranking, by=by, _notes=(*notes, *ranking.notes))
+    emit(ranking if top is None else ranking.best(top, by), output)
+
+
+def scan(
+    file: Path,
+    /,
+    *,
+    outcome: str,
+    text: str | None = None,
+    features: str | None = None,
+    controls: str | None = None,
+    factors: str | None = None,
+    event: str | None = None,
+    cluster: str | None = None,
+    min_docs: int = 10,
+    ngrams: int = 1,
+    method: Literal["firth", "ml"] = "firth",
+    control_length: Annotated[bool, Parameter(negative="--no-control-length")] = True,
+    shown: int = 10,
+    reading: Reading = DEFAULT_READING,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Test every word's association with an outcome, above and beyond the controls.
+
+    Parameters
+    ----------
+    file
+        A table with a row per document.
+    outcome
+        The column with two values.
+    text
+        The column of texts.
+    features
+        Numeric columns to test one at a time, in place of --text: a,b,c.
+    controls
+        Columns or formula terms: a,b,c.
+    factors
+        Numeric controls that are codes for categories.
+    event
+        The outcome's value whose odds are modelled.
+    cluster
+        The column of each document's author or other cluster.
+    min_docs
+        Leave out features in fewer documents.
+    ngrams
+        Also test phrases of up to this many words.
+    method
+        Firth's penalised likelihood, or maximum likelihood.
+    control_length
+        With --text, add a spline of log length to the controls.
+    shown
+        The rows in each printed table. csv and json hold every feature.
+    """
+    import pandas as pd
+
+    from lrstats.features.columns import check_count
+    from lrstats.io.frames import load
+
+    _check_source(text, features, ngrams)
+    check_count(shown)
+    data = reading.open(file)
+    loaded = load(data, names(features)) if features else None
+    result = lrstats.scan(
+        data,
+        outcome=outcome,
+        text=text,
+        features=None if loaded is None else pd.DataFrame(loaded.columns),
+        controls=names(controls),
+        factors=names(factors),
+        event=event,
+        cluster=cluster,
+        min_docs=min_docs,
+        ngrams=ngrams,
+        method=method,
+        control_length=control_length,
+    )
+    emit(replace(result, shown=shown, _notes=(*(() if loaded is None else loaded.notes), *result.notes)), output)
+
+
+def _check_source(text: str | None, features: str | None, ngrams: int) -> None:
+    if bool(text) == bool(features):
+        raise DataError("Give either --text, a column of texts, or --features, some numeric columns.")
+    if features and ngrams != 1:
+        raise DataError("--ngrams is for --text. Leave it out with --features.")
