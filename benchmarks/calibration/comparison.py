@@ -18,14 +18,17 @@ INTERVAL_REPLICATES = 1_000
 RESAMPLES = 399  # A multiple of 20, less one, so that a Monte Carlo test at 5% has exactly that level.
 VERDICT_LIMIT = 0.065
 UNEQUAL = (5, 10, 15, 30, 60, 180)
+ZIPF = 1 / np.arange(1, 51)
 
 World = Callable[[np.random.Generator, int, np.ndarray | None], tuple]
 
 
-def shared_noise(rng, n, groups):
-    """Standard normal noise, of which a fifth is common to a group."""
+def shared_noise(rng, n, groups, common=0.3):
+    """Standard normal noise, of which the share `common` is common to a group."""
     own = rng.normal(size=n)
-    return own if groups is None else np.sqrt(0.8) * own + np.sqrt(0.2) * rng.normal(size=groups.max() + 1)[groups]
+    if groups is None:
+        return own
+    return np.sqrt(1 - common) * own + np.sqrt(common) * rng.normal(size=groups.max() + 1)[groups]
 
 
 def happens(rng, chance, n, groups):
@@ -45,17 +48,19 @@ def detectors(rng, n, groups, a, b, prevalence=0.3):
     return gold.astype(int), *(happens(rng, chance, n, groups).astype(int) for chance in chances)
 
 
-def rankers(rng, n, groups, separation=(1.2, 1.2), spread=1.0):
+def rankers(rng, n, groups, separation=(1.2, 1.2), spread=1.0, likeness=0.5):
     """Probabilities. `spread` widens B's scores for positive items and leaves its AUC as it was."""
     gold = (rng.random(n) < 0.35).astype(int)
     gold[:2] = 0, 1
-    a = separation[0] * gold + shared_noise(rng, n, groups)
-    b = separation[1] * np.sqrt((1 + spread**2) / 2) * gold + shared_noise(rng, n, groups) * np.where(gold, spread, 1)
+    noise = shared_noise(rng, n, groups)
+    other = likeness * noise + np.sqrt(1 - likeness**2) * shared_noise(rng, n, groups)
+    a = separation[0] * gold + noise
+    b = separation[1] * np.sqrt((1 + spread**2) / 2) * gold + other * np.where(gold, spread, 1)
     return gold, *(expit(own * (x - own / 2) - 0.6) for own, x in zip(separation, (a, b), strict=True))
 
 
-def ratings(rng, n, groups, gap=0.0):
-    return None, gap + shared_noise(rng, n, groups), 2 * shared_noise(rng, n, groups)
+def ratings(rng, n, groups):
+    return None, shared_noise(rng, n, groups, 0.9), 2 * shared_noise(rng, n, groups, 0.9)
 
 
 SIZES = [(20, None), (50, None), (200, None), (2000, None), (2000, (100,) * 20), (300, UNEQUAL)]
@@ -65,19 +70,21 @@ NULLS = [
     ("macro_f1", "alike systems", labels, SIZES),
     ("f1", "precision and recall .9, .5 against .5, .9", partial(detectors, a=(0.9, 0.5), b=(0.5, 0.9)), SIZES),
     ("precision", "recall .3 against .9", partial(detectors, a=(0.7, 0.3), b=(0.7, 0.9)), SIZES),
-    ("auc", "ROC curves that cross", partial(rankers, spread=2.0), SOME_SIZES),
-    ("mean", "unequal spread", ratings, SOME_SIZES),
+    ("auc", "ROC curves that cross", partial(rankers, spread=4.0, likeness=0.9), SOME_SIZES),
+    ("mean", "unequal spread, very alike in a group", ratings, SOME_SIZES),
 ]
 GAPS = [
     (("accuracy",), "near the ceiling", partial(labels, right=(0.99, 0.85))),
     (("accuracy", "macro_f1", "mcc"), "three classes", partial(labels, right=(0.85, 0.65))),
     (("macro_f1",), "five classes, two rare", partial(labels, right=(0.85, 0.65), shares=(0.6, 0.2, 0.1, 0.05, 0.05))),
+    (("macro_f1",), "a long tail of 50 classes", partial(labels, right=(0.85, 0.65), shares=ZIPF / ZIPF.sum())),
     (("precision", "f1"), "a rare positive class", partial(detectors, a=(0.9, 0.6), b=(0.5, 0.8), prevalence=0.15)),
     (("auc", "log_loss", "brier"), "probabilities", partial(rankers, separation=(2.5, 1.5))),
 ]
 EVALUATED = {
     "three classes": ("accuracy", "macro_f1", "weighted_f1", "mcc", "kappa"),
     "five classes, two rare": ("macro_precision", "macro_recall", "macro_f1"),
+    "a long tail of 50 classes": ("macro_precision", "macro_recall", "macro_f1"),
     "a rare positive class": ("precision", "recall", "f1", "mcc", "kappa"),
     "near the ceiling": ("accuracy", "macro_f1"),
     "probabilities": ("auc", "log_loss", "brier"),

@@ -232,7 +232,8 @@ def command_race(command, n):
     folder = tempfile.TemporaryDirectory()
     pd.DataFrame(dict(zip(("gold", "a", "b"), systems(n), strict=True))).to_csv(Path(folder.name, "t.csv"), index=False)
     options = ["--predicted", "a"] if command == "evaluate" else ["--systems", "a,b"]
-    script = f"import numpy as np, pandas as pd; d = pd.read_csv('t.csv'); {_SCRIPTS[command]}; print(np.mean(d.gold == d.a))"
+    script = f"import numpy as np, pandas as pd; d = pd.read_csv('t.csv'); {_SCRIPTS[command]}"
+    script += "; print(np.mean(d.gold == d.a))"
 
     def run(*arguments):
         return json.loads(subprocess.check_output([sys.executable, *arguments], cwd=folder.name))

@@ -1,5 +1,6 @@
 """`lrstats evaluate` and `lrstats compare`, on columns of one table or on text files with a line per item."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -136,8 +137,9 @@ def compare(
     if len(set(rivals)) < len(rivals):
         raise DataError(f"--systems {systems} names a system twice. Name each once.")
     rivals += [baseline] if baseline is not None and baseline not in rivals else []
-    loaded = _load(file, reading, [*answers, *rivals, *([groups] if groups else [])], as_text=is_text)
-    columns, notes = [loaded.columns[name] for name in (*answers, *rivals)], list(loaded.notes)
+    scored = [*answers, *rivals]
+    loaded = _load(file, reading, [*scored, *([groups] if groups else [])], scored if is_text else ())
+    columns, notes = [loaded.columns[name] for name in scored], list(loaded.notes)
     if is_text:
         columns = [values.astype(object).map(label, na_action="ignore") for values in columns]
         for place, name in enumerate(rivals, len(answers)):
@@ -162,18 +164,22 @@ def compare(
     emit(replace(result, _notes=(*notes, *result._notes)), output)
 
 
-def _load(file: Path | None, reading: Reading, wanted: list[str], as_text: bool = False) -> "Loaded":
+def _load(file: Path | None, reading: Reading, wanted: list[str], texts: Sequence[str] = ()) -> "Loaded":
+    """`texts` are the columns to take as written, even where they look like numbers or missing values."""
     import pandas as pd
 
     from lrstats.io.frames import Loaded, load
 
     if file is not None:
-        return load(reading.open(file), wanted)
+        quoted = ['"' + name.replace('"', '""') + '"' for name in texts]
+        return load(replace(reading, as_is=",".join([reading.as_is or "", *quoted])).open(file), wanted)
+    if reading != Reading(encoding=reading.encoding):
+        raise DataError("Text files with a line per item take no reading option but --encoding. Leave the others out.")
     lines = {name: _lines(Path(name), reading.encoding) for name in wanted}
     if len({len(own) for own in lines.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(own):,}" for name, own in lines.items())
         raise DataError(f"The files have different lengths: {lengths} lines. Give each a line per item.")
-    columns = {name: pd.Series(own, dtype=object) if as_text else _values(own) for name, own in lines.items()}
+    columns = {name: pd.Series(own, dtype=object) if name in texts else _values(own) for name, own in lines.items()}
     return Loaded(columns, pd.RangeIndex(len(next(iter(lines.values()), []))))
 
 
@@ -200,7 +206,7 @@ def _values(lines: list[str]) -> Any:
 
 
 def _spelled_alike(columns: list[Any]) -> list[Any]:
-    """One "unsure" makes a file's whole column text, and its "1" must still match the 1 of the others."""
+    """A column that holds an "unsure" is text, and its "1" must still match the 1 of the others."""
     from pandas.api.types import is_numeric_dtype
 
     def is_whole(values: Any) -> bool:

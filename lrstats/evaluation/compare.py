@@ -79,7 +79,10 @@ def compare(
     with progress("Resampling", 2 * len(pairs) * plan.resamples) as advance:
         plan = replace(plan, advance=advance)
         differences = list(contest.bootstrap(pairs, side, plan))
-        tests = [contest.scorer.permutation(a, b, side, plan) for a, b in pairs]
+        tests = [
+            contest.scorer.permutation(a, b, side, plan, float(d.samples.std()))
+            for (a, b), d in zip(pairs, differences, strict=True)
+        ]
     adjusted = holm(np.array([test.p_value for test in tests])).tolist()
     rows = tuple(
         Pair(names[a], names[b], scores[a], scores[b], d.delta, d.conf_low, d.conf_high, d.p_value, test.p_value, p)

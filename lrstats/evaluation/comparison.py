@@ -59,8 +59,9 @@ class Comparison(Result):
         top = max(self._scores, key=lambda named: direction * named[1])[0]
         own = [pair for pair in self.pairs if top in (pair.a, pair.b)]
         best = "highest" if self.settings.higher_is_better is None else "best"
+        asked = "" if self.alternative == "two-sided" else ", in the direction asked"
         return (
-            f"{len(clear):,} of {len(self.pairs):,} pairs differ significantly on {self.settings.metric}. "
+            f"{len(clear):,} of {len(self.pairs):,} pairs differ significantly on {self.settings.metric}{asked}. "
             f"{top} has the {best} score, and is significantly ahead of {sum(map(self._significant, own))} "
             f"of the {len(own)} that it was compared with."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,11 @@ class Plan:
     def run(self, work: Callable[[np.random.Generator, int], Array], width: int, stream: int, threads: bool) -> Array:
         """Stack `work(generator, size)` over batches. `width` is about how many numbers one resample holds."""
         size = batch_size(width)
+        room = Semaphore(max(2, 2**24 // (size * width)))  # So that memory does not grow with the number of cores.
 
         def batch(start: int) -> Array:
-            return work(self.generator(stream, start), min(size, self.resamples - start))
+            with room:
+                return work(self.generator(stream, start), min(size, self.resamples - start))
 
         parts = []
         for part in (parallel_map if threads else map)(batch, range(0, self.resamples, size)):

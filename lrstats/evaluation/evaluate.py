@@ -181,6 +181,8 @@ def _most_probable(truth: Column, gold: classes.Coded, values: Array, named: lis
 
 
 def _dividers(by: Any) -> list[Column]:
+    if hasattr(by, "to_pandas") and hasattr(by, "columns"):
+        return _dividers({name: values.array for name, values in by.to_pandas().items()})
     if isinstance(by, pd.DataFrame | dict):
         return [column(str(name), values) for name, values in by.items()]
     name = getattr(by, "name", None)

@@ -9,7 +9,6 @@ from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, counted
 from lrstats.core.labels import label
 from lrstats.evaluation.scoring import Score
-from lrstats.results import numbers
 from lrstats.results.grid import Block, Grid
 from lrstats.results.result import Result, present, record
 
@@ -138,4 +137,4 @@ def _name(subgroup: Any) -> Any:
 def _cell(score: Score) -> str:
     if np.isnan(score.estimate):
         return "NaN"
-    return f"{numbers.number(score.estimate, 4)} [{score.low:.3f}, {score.high:.3f}]"
+    return f"{score.estimate:.4f} [{score.low:.4f}, {score.high:.4f}]"

@@ -56,7 +56,7 @@ class _Called(Scorer):
 
         return Cells(np.ones(self.units, int), score, self.width)
 
-    def permutation(self, a: int, b: int, side: int, plan: Plan) -> Permutation:
+    def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
         first, second = self.outputs[a], self.outputs[b]
         if first.dtype == object:
             differs = np.array([not np.array_equal(one, other) for one, other in zip(first, second, strict=True)])
@@ -77,4 +77,4 @@ class _Called(Scorer):
             return np.nan_to_num([delta(row) for row in signs], posinf=0.0, neginf=0.0)
 
         counts, scale = np.ones(len(moving), int), float(np.abs(self.scores).max())
-        return swap_test(statistic, counts, side, plan, scale=scale, width=self.width, threads=False)
+        return swap_test(statistic, counts, side, plan, scale=scale, width=self.width, threads=False, spread=spread)

@@ -20,13 +20,22 @@ def effective_units(sizes: Array) -> float:
     return float(sizes.sum() ** 2 / (sizes.astype(float) ** 2).sum())
 
 
-def t_quantile(units: Any, level: float) -> Any:
-    return stdtrit(np.maximum(units - 1, 1), (1 + level) / 2)
+def freedom(effective: Any, groups: Any) -> Any:
+    """The degrees of freedom of a jackknife variance: groups − 1 if they are equal, and fewer if not."""
+    return np.maximum(effective * (1 - 1 / np.maximum(groups, 1)), 1)
 
 
-def group_penalty(units: Any, level: float) -> Any:
-    """The factor on a variance that was estimated from this many groups: (t / z)²."""
-    return (t_quantile(units, level) / ndtri((1 + level) / 2)) ** 2
+def group_inflation(independent: Any, second: Any, fourth: Any, groups: Any, effective: Any, level: float) -> Any:
+    """The factor on the variance of independent items: the design effect, at least 1, times (t / z)².
+
+    `second` and `fourth` are sums of those powers of the shifts from leaving out each group.
+    """
+    groups = np.maximum(groups, 1)
+    effect = np.maximum(second * (1 - 1 / groups) / np.maximum(independent, 1e-24), 1)
+    # A sample that lacks the worst groups has both a high score and a low design effect, so add one standard error.
+    effect += (effect - 1) * np.sqrt(np.maximum(fourth / np.maximum(second**2, 1e-300) - 1 / groups, 0))
+    df = freedom(effective, groups)
+    return np.where(groups > 1, effect * (stdtrit(df, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2, np.inf)
 
 
 def effective_size(share: Any, variance: Any, support: Any) -> Any:
@@ -59,9 +68,9 @@ def loss_interval(mean: float, variance: float, unseen: float, level: float) -> 
 
 
 def difference_interval(
-    delta: float, samples: Array, variance: float, units: float, span: float, level: float
+    delta: float, samples: Array, variance: float, df: float, span: float, level: float
 ) -> tuple[float, float]:
     """The percentile interval, with each end moved out to the t interval's where that lies further."""
     low, high = np.quantile(samples, [(1 - level) / 2, (1 + level) / 2])
-    reach = t_quantile(units, level) * np.sqrt(variance)
+    reach = stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
     return float(max(min(low, delta - reach), -span)), float(min(max(high, delta + reach), span))

@@ -17,6 +17,7 @@ from lrstats.evaluation.metric import Mean, Metric
 from lrstats.evaluation.scorer import Measure, Scorer, divide
 from lrstats.evaluation.sums import Summed
 from lrstats.evaluation.tables import DENSE_COLUMNS, Table, distinct
+from lrstats.results.notes import Caution
 
 
 class Accuracy(Mean):
@@ -66,11 +67,11 @@ class LabelMetric(Metric):
         return outcomes(gold, predicted, self.classes)
 
     @abstractmethod
-    def support(self, sums: Array) -> float:
+    def support(self, sums: Array) -> Array:
         """About how many items the score rests on: a proportion of that many would be as precise."""
 
-    def unseen_variance(self, first: Table, second: Table) -> float:
-        return sum(max(self.support(table.totals()), 1.0) ** -2 for table in (first, second))
+    def grain(self, sums: Array) -> Array:
+        return 1 / np.maximum(self.support(sums), 1.0)
 
     def bind(self, items: Items) -> Scorer:
         coded = encode(items.required_gold(self.name), items.outputs)
@@ -87,7 +88,11 @@ class LabelMetric(Metric):
         for output in outputs:
             codes, example = distinct([(gold, bound.classes), (output, bound.classes)])
             tables.append(Table(bound.statistics(gold[example], output[example]), codes))
-        return Summed(bound, tables, items.groups, coded.notes, detail)
+        scorer = Summed(bound, tables, items.groups, coded.notes, detail)
+        for system in np.flatnonzero(bound.is_undefined(scorer.totals)):
+            note = f"The {self.name} of {items.outputs[system].name} is 0/0. It scores 0, but no test can rest on that."
+            scorer.notes += (Caution(note),)
+        return scorer
 
 
 class FScore(LabelMetric):
@@ -123,14 +128,28 @@ class FScore(LabelMetric):
             slopes[0], slopes[2] = slopes[0] + reweighting, slopes[2] + reweighting
         return np.hstack(slopes)
 
+    def is_undefined(self, sums: Array) -> Array:
+        return (self.denominators(sums)[:, 1] == 0) if self.binary else super().is_undefined(sums)
+
+    def hidden_variance(self, sums: Array) -> float:
+        """The most by which small classes understate the average's variance: a class of one item shows none."""
+        return float(((self._weights(sums) / np.maximum(self.denominators(sums), 1)) ** 2).sum() / 4)
+
+    def shortfall(self, sums: Array) -> float:
+        """How far small classes may pull the average down: by the bias of a ratio, or by a 0 for lack of items."""
+        hits, false, missed = parts(sums)
+        r = self.recall_share
+        bias = divide(r * (1 - r) * hits * (false + missed), self.denominators(sums) ** 3)
+        return float(self._weights(sums) @ np.where(hits + (missed if r else false) == 0, 1.0, bias))
+
     def slope(self, sums: Array) -> Array | None:
         if self.recall_share != 1:
             return None
         unit = divide(self._weights(sums), self.denominators(sums))  # Recall's denominators are gold's alone.
         return np.pad(np.round(divide(unit, unit.max()), 14), (0, 2 * len(unit)))
 
-    def support(self, sums: Array) -> float:
-        return float(1 / (self._weights(sums) ** 2 / np.maximum(self.denominators(sums), 0.5)).sum())
+    def support(self, sums: Array) -> Array:
+        return 1 / (self._weights(sums) ** 2 / np.maximum(self.denominators(sums), 0.5)).sum(axis=-1)
 
 
 class Agreement(LabelMetric):
@@ -165,9 +184,9 @@ class Agreement(LabelMetric):
         by_true = divide(right - said, bottom) - score * log_by_true
         return np.hstack([divide(n, bottom) + by_said + by_true, by_said, by_true])
 
-    def support(self, sums: Array) -> float:
+    def support(self, sums: Array) -> Array:
         _, bottom, n, *_ = self._terms(sums)
-        return float(bottom[0] / n[0])
+        return (bottom / n)[..., 0]
 
 
 def fbeta(beta: float, average: str = "binary") -> Measure:

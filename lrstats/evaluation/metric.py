@@ -51,9 +51,17 @@ class Metric(Measure):
         """If swapping outputs moves the score linearly, the weight of each statistic in it, up to a positive factor."""
         return None
 
+    def is_undefined(self, sums: Array) -> Array:
+        """Which rows' scores are 0 by convention alone, and so no evidence of a difference."""
+        return np.zeros(len(sums), bool)
+
+    def grain(self, sums: Array) -> Array:
+        """How far one more item could move the score, for each row of sums. Zero if that is not known."""
+        return np.zeros(len(sums))
+
     def unseen_variance(self, first: Table, second: Table) -> float:
         """See `Scorer.unseen_variance`."""
-        return 0.0
+        return float((self.grain(np.array([first.totals(), second.totals()])) ** 2).sum())
 
     def bind(self, items: Items) -> Scorer:
         items.refuse_positive(self.name or type(self).__name__)

@@ -11,7 +11,7 @@ from lrstats.core.errors import DataError, counted
 from lrstats.evaluation import catalogue
 from lrstats.evaluation.draws import BOOTSTRAP, Plan, at_least, batch_size, bootstrap_weights
 from lrstats.evaluation.inputs import Items
-from lrstats.evaluation.intervals import check_level, difference_interval, effective_units
+from lrstats.evaluation.intervals import check_level, difference_interval, effective_units, freedom
 from lrstats.evaluation.scorer import Cells
 from lrstats.results.notes import Caution
 
@@ -129,7 +129,8 @@ class Contest:
             shifts = _subtract(without[:, columns[0]], without[:, columns[1]]) - delta
             variance = float(counts @ shifts**2 * (1 - 1 / counts.sum()))
         variance += self.scorer.unseen_variance(*pair)
-        low, high = difference_interval(delta, samples, variance, self.units, self.span, self.settings.level)
+        df = freedom(self.units, self.settings.groups or self.settings.n)
+        low, high = difference_interval(delta, samples, variance, df, self.span, self.settings.level)
         extreme = at_least(samples - delta, delta, side, 1e-13 * float(np.abs(scores).max()) + 1e-11 * abs(delta))
         return Difference(delta, low, high, plan.p_value(extreme), samples)
 

@@ -20,12 +20,14 @@ from lrstats.evaluation.swaps import Permutation, sign_test
 from lrstats.results.notes import Caution
 
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
+_LEAST_FOR_DELONG = 20
 
 
 def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
     """For each system, the column of each item's gold class and the (items, classes) scores."""
     gold = encode(items.required_gold(metric))
-    read, detail = [], ""
+    read: list[tuple[Array, Array]] = []
+    detail = ""
     for output in items.outputs:
         values, classes = class_scores(output, gold.levels, items.positive)
         if metric != "auc":
@@ -150,12 +152,20 @@ class Ranked(Scorer):
     def unseen_variance(self, a: int, b: int) -> float:
         return 0.5 / self.support() ** 2
 
-    def permutation(self, a: int, b: int, side: int, plan: Plan) -> Permutation:
+    def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
         pairs = list(zip(self.rankings[a], self.rankings[b], strict=True))
         # One class keeps its gains whole, which allows the exact test.
         gains = sum(swap_gains(first, second) * (pairs[0][0].pairs / first.pairs) for first, second in pairs)
-        gains = np.asarray(gains if self.groups is None else np.bincount(self.groups, gains))
-        return sign_test(gains, np.ones(len(gains), np.int8), side, plan)
+        gains, discount = self._by_unit(gains), 1.0
+        if len(pairs[0][0].positive) >= _LEAST_FOR_DELONG and gains.any():
+            # Where ROC curves cross, δ varies more between test sets than under swaps: discount it by that much.
+            influence = self._by_unit(sum(first.influence() - second.influence() for first, second in pairs))
+            excess = 4 * pairs[0][0].pairs * np.linalg.norm(influence) / np.linalg.norm(gains)
+            discount = 1 / max(1.0, float(excess))
+        return sign_test(gains, np.ones(len(gains), np.int8), side, plan, discount)
+
+    def _by_unit(self, values: Any) -> Array:
+        return values if self.groups is None else np.bincount(self.groups, values)
 
 
 def _rankings(gold: Array, values: Array) -> list[Ranking]:

@@ -38,8 +38,8 @@ class Scorer(ABC):
         """The test set as these systems see it."""
 
     @abstractmethod
-    def permutation(self, a: int, b: int, side: int, plan: Plan) -> Permutation:
-        """Test δ against swaps of the two systems' outputs."""
+    def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
+        """Test δ against swaps of the two systems' outputs. `spread` is δ's standard deviation in the bootstrap."""
 
     def unseen_variance(self, a: int, b: int) -> float:
         """What δ's variance would gain from a disagreement each way, of a kind that the sample may have missed."""

@@ -10,11 +10,11 @@ from lrstats.core.arrays import Array
 from lrstats.evaluation.intervals import (
     effective_size,
     effective_units,
-    group_penalty,
+    group_inflation,
     loss_interval,
     share_interval,
 )
-from lrstats.evaluation.label_metrics import Agreement, FScore, LabelMetric, outcomes, parts
+from lrstats.evaluation.label_metrics import FScore, LabelMetric, outcomes, parts
 from lrstats.evaluation.probability_metrics import Brier, LogLoss, Ranked
 from lrstats.evaluation.scorer import divide
 from lrstats.evaluation.tables import distinct
@@ -35,14 +35,15 @@ class Grouping:
         present = np.bincount(groups) > 0
         self.codes = (np.cumsum(present) - 1)[groups]
         self.sizes = np.bincount(self.codes)
-        self.penalty = float(group_penalty(effective_units(self.sizes), level))
+        self.level = level
 
-    def variance(self, influence: Array, independent: float) -> float:
-        """From each group's influence. It is never below the variance that independent items would give."""
-        if len(self.sizes) < 2:
-            return np.inf
-        shifts = influence / (1 - self.sizes / self.sizes.sum())
-        return max(float(shifts @ shifts) * (1 - 1 / len(shifts)), independent)
+    def inflation(self, influence: Array, independent: float) -> float:
+        """The factor on the variance that independent items would give, from each group's influence."""
+        squares = divide(influence, 1 - self.sizes / self.sizes.sum()) ** 2
+        effective = effective_units(self.sizes)
+        return float(
+            group_inflation(independent, squares.sum(), squares @ squares, len(squares), effective, self.level)
+        )
 
 
 class LabelScores:
@@ -66,17 +67,19 @@ class LabelScores:
 
     def overall(self, metric: LabelMetric) -> Score:
         sums = self.sums[None]
-        estimate, gradient, support = metric.finish(sums)[0], metric.gradient(sums)[0], metric.support(self.sums)
-        if not isinstance(metric, Agreement):
-            return self._overall(estimate, gradient, support)
+        estimate, gradient, support = metric.finish(sums)[0], metric.gradient(sums)[0], float(metric.support(self.sums))
+        if isinstance(metric, FScore):
+            score = self._overall(estimate, gradient, support, metric.hidden_variance(self.sums))
+            return score._replace(high=min(score.high + metric.shortfall(self.sums), 1.0))
         _, low, high = self._overall((estimate + 1) / 2, gradient / 2, 2 * support)
         return Score(float(estimate), 2 * low - 1, 2 * high - 1)
 
-    def _overall(self, share: float, gradient: Array, support: float) -> Score:
-        variance, penalty = float(self.counts @ (self.rows @ gradient) ** 2), 1.0
+    def _overall(self, share: float, gradient: Array, support: float, hidden: float = 0.0) -> Score:
+        variance = float(self.counts @ (self.rows @ gradient) ** 2)
+        size = effective_size(share, variance + hidden, support)
         if self.grouping is not None:
-            variance, penalty = self.grouping.variance(self.group_rows @ gradient, variance), self.grouping.penalty
-        low, high = share_interval(share, effective_size(share, variance, support) / penalty, self.level)
+            size /= self.grouping.inflation(self.group_rows @ gradient, variance)
+        low, high = share_interval(share, size, self.level)
         return Score(float(share), float(low), float(high))
 
     def per_class(self, metric: FScore) -> Score:
@@ -84,29 +87,26 @@ class LabelScores:
         hits, false, missed = parts(self.sums)
         share, support, r = metric.per_class(self.sums), metric.denominators(self.sums), metric.recall_share
         variance = divide(hits * (1 - share) ** 2 + share**2 * ((1 - r) ** 2 * false + r**2 * missed), support**2)
-        penalty = 1.0
-        if self.grouping is not None:
-            between, units = self._between_groups(r, share, support)
-            variance, penalty = np.maximum(variance, between), group_penalty(units, self.level)
-        size = effective_size(share, variance, support) / penalty * (support > 0)
+        inflation = 1.0 if self.grouping is None else self._inflation(r, share, support, variance)
+        size = effective_size(share, variance, support) / inflation * (support > 0)
         full = np.zeros((3, self.classes))
         full[2] = 1
         full[:, self.present] = share, *share_interval(share, size, self.level)
         return Score(*full)
 
-    def _between_groups(self, r: float, share: Array, support: Array) -> tuple[Array, Array]:
-        """Each class's jackknife variance and effective number of groups, among the groups that bear on it."""
+    def _inflation(self, r: float, share: Array, support: Array, independent: Array) -> Array:
+        """Each class's `group_inflation`, among the groups that bear on it."""
         k = len(self.present)
         hits, false, missed = (self.group_rows[:, at : at + k] for at in (0, k, 2 * k))
         bases = sp.coo_array(hits + (1 - r) * false + r * missed)
         bases.eliminate_zeros()
         if not bases.nnz:
-            return np.zeros(k), np.ones(k)
+            return np.ones(k)
         own, base = bases.col, bases.data
         shifts = divide(hits[bases.row, own] - share[own] * base, support[own] - base)
-        groups = np.bincount(own, minlength=k)
-        variance = np.where(groups > 1, np.bincount(own, shifts**2, k) * (1 - divide(1, groups)), np.inf)
-        return variance, divide(support**2, np.bincount(own, base**2, k))
+        second, fourth, groups = (np.bincount(own, shifts**power, k) for power in (2, 4, 0))
+        effective = divide(support**2, np.bincount(own, base**2, k))
+        return group_inflation(independent, second, fourth, groups, effective, self.level)
 
 
 def probability_scores(
@@ -114,17 +114,16 @@ def probability_scores(
 ) -> Iterator[tuple[str, Score]]:
     """`gold` is the column of each item's class, or −1 where `values` is the positive class's column alone."""
 
-    def variance_of(influence: Array) -> float:
+    def variance_of(influence: Any) -> tuple[float, float]:
+        """For independent items, and the factor on it for groups."""
         variance = float(influence @ influence)
-        if grouping is None:
-            return variance
-        return grouping.variance(np.bincount(grouping.codes, influence), variance) * grouping.penalty
+        return variance, grouping.inflation(np.bincount(grouping.codes, influence), variance) if grouping else 1.0
 
     ranked = Ranked([(gold, values)], None)
     if rankings := ranked.rankings[0]:
         auc, influence = float(ranked.scores[0]), sum(one.influence() for one in rankings) / len(rankings)
-        support = ranked.support() / (1 if grouping is None else grouping.penalty)
-        low, high = share_interval(auc, effective_size(auc, variance_of(np.asarray(influence)), support), level)
+        variance, inflation = variance_of(influence)
+        low, high = share_interval(auc, effective_size(auc, variance, ranked.support()) / inflation, level)
         yield "auc", Score(auc, float(low), float(high))
     else:
         yield "auc", Score(np.nan, np.nan, np.nan)
@@ -132,6 +131,8 @@ def probability_scores(
     for loss in (LogLoss(), Brier()):
         losses = loss.losses(gold, values)
         mean, surprise = float(losses.mean()), loss.surprise(losses, values.shape[1])
-        variance = variance_of((losses - mean) / np.sqrt(n * max(n - 1, 1)))
-        low, high = loss_interval(mean, variance, surprise / n, level) if variance < np.inf else (0.0, np.inf)
+        variance, inflation = variance_of((losses - mean) / np.sqrt(n * max(n - 1, 1)))
+        low, high = (
+            loss_interval(mean, variance * inflation, surprise / n, level) if inflation < np.inf else (0.0, np.inf)
+        )
         yield loss.name, Score(mean, low, min(high, surprise) if isinstance(loss, Brier) else high)

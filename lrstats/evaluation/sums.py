@@ -50,13 +50,13 @@ class Summed(Scorer):
     def unseen_variance(self, a: int, b: int) -> float:
         return self.metric.unseen_variance(self.items[a], self.items[b])
 
-    def permutation(self, a: int, b: int, side: int, plan: Plan) -> Permutation:
+    def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
         counts, (first, second) = joint_cells([self.tables[a], self.tables[b]])
         slope = self.metric.slope(self.totals[a])
         if slope is not None:
             return sign_test(first @ slope - second @ slope, counts, side, plan)
         differs = np.asarray(abs(first - second).sum(axis=1)).ravel() > 0
-        if not differs.any():
+        if not differs.any() or self.metric.is_undefined(self.totals[[a, b]]).any():
             return sign_test(np.zeros(1), counts[:1], side, plan)
         order = np.lexsort((counts, ~differs))
         counts, first, second, moving = counts[order], first[order], second[order], int(differs.sum())
@@ -92,6 +92,8 @@ class _Swapped:
         cross = np.einsum("cr,cr,rc->r", common[:moving], signed, signs)
         squares = self.counts @ np.square(common, out=common) + self.counts[:moving] @ np.square(signed, out=signed)
         variance = np.nan_to_num(squares + 2 * cross - total)
+        # Six right out of six shows no variation, but is far from certain.
+        variance += 2 * (self.metric.grain(sums_a) ** 2 + self.metric.grain(sums_b) ** 2)
         # Where the error vanishes, a floor far above rounding noise still orders the samples by δ.
         floor = (1e-7 * (np.abs(score_a) + np.abs(score_b))) ** 2 + 1e-3 * np.nan_to_num(squares) + 1e-300
         return delta / np.sqrt(np.fmax(variance, floor))

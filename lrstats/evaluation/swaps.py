@@ -31,16 +31,22 @@ def swap_test(
     width: int,
     most_enumerated: int = 0,
     threads: bool = True,
+    discount: float = 1.0,
+    spread: float = 0.0,
 ) -> Permutation:
     """Test any statistic of the cells' net signs (see `net_signs`), by enumeration if there are few patterns.
 
     `counts` ascend. `scale` is the size of the numbers whose rounding errors reach the statistic.
+    The observed value is multiplied by `discount` before it is compared with the others. Sampled swaps that
+    vary less than `spread`, its standard deviation between test sets, discount it by that ratio too.
     """
-    observed = float(statistic(counts[None].astype(float))[0])
+    observed = discount * float(statistic(counts[None].astype(float))[0])
     tolerance = 1e-13 * scale + 1e-11 * abs(observed)
     patterns = math.prod(int(count) + 1 for count in counts[:64])
     if patterns > max(plan.resamples, most_enumerated):
         values = plan.run(lambda rng, size: statistic(net_signs(counts, rng, size)), width, SWAPS, threads)
+        if spread > (swapped_spread := np.sqrt(np.mean(values**2))):
+            observed *= swapped_spread / spread
         return Permutation(plan.p_value(at_least(values, observed, side, tolerance)), False)
     chances = [_fair_coins(count) for count in counts]
     inside = outside = 0.0
@@ -54,30 +60,38 @@ def swap_test(
     return Permutation(float(inside / (inside + outside)), True)
 
 
-def sign_test(gains: Array, counts: Array, side: int, plan: Plan) -> Permutation:
+def sign_test(gains: Array, counts: Array, side: int, plan: Plan, discount: float = 1.0) -> Permutation:
     """The same test where δ is a sum of the units' gains for A, so that a swap only turns a sign."""
     gains, counts = gains[gains != 0], counts[gains != 0]
     if not len(gains):
         plan.advance(plan.resamples)
         return Permutation(1.0, True)
-    observed, total = float(gains @ counts), float(np.abs(gains) @ counts)
+    observed, total = discount * float(gains @ counts), float(np.abs(gains) @ counts)
     sizes = np.abs(gains)
     if sizes.min() == sizes.max():
         tail = _binomial_tail(int(counts.sum()))
-        observed, total = round(observed / sizes[0]), int(counts.sum())
+        observed, total = observed / sizes[0], int(counts.sum())
     elif total * counts.sum() <= _MOST_CONVOLUTION_STEPS and total <= 1e7 and (sizes == np.round(sizes)).all():
         tail = _lattice_tail(sizes.astype(int), counts)
     elif len(gains) * 40 < counts.sum() or counts.sum() <= 64:
         order = np.argsort(counts, kind="stable")
         gains, counts = gains[order], counts[order]
-        options = {"width": len(gains), "most_enumerated": _MOST_ENUMERATED}
-        return swap_test(lambda signs: signs @ gains, counts, side, plan, scale=10 * total, threads=True, **options)
+        return swap_test(
+            lambda signs: signs @ gains,
+            counts,
+            side,
+            plan,
+            scale=10 * total,
+            width=len(gains),
+            most_enumerated=_MOST_ENUMERATED,
+            discount=discount,
+        )
     else:
         sums = _random_sums(np.repeat(gains, counts), plan)
         return Permutation(plan.p_value(at_least(sums, observed, side, 1e-12 * total)), False)
     plan.advance(plan.resamples)
     # δ = 2 × (the sizes that favour A) − total, and it is symmetric about 0.
-    needed = round((total + (side * observed if side else abs(observed))) / 2)
+    needed = math.ceil((total + (side * observed if side else abs(observed))) / 2 - 1e-3)
     return Permutation(min(1.0, tail(needed) * (1 if side else 2)) if needed > 0 else 1.0, True)
 
 

@@ -41,7 +41,7 @@ def test_evaluate_prints_what_python_gives(cli, table):
 
 def test_one_word_among_numbers_does_not_stop_the_rest_matching(cli, table):
     table.assign(a=["unsure", *table.gold[1:]]).to_csv("items.csv", index=False)
-    ran = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a", "--format", "json")
+    ran = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a", "--as-is", "a", "--format", "json")
     assert json.loads(ran.out)[0]["estimate"] == 119 / 120
     assert "'unsure', which gold never does" in ran.err
 
@@ -68,6 +68,10 @@ def test_translations_come_as_a_file_per_system(cli, tmp_path, monkeypatch):
     ran = cli("compare", "--gold", "ref,ref2", "--systems", "one,two", "--metric", "bleu", "--format", "json")
     wanted = [sacrebleu.corpus_bleu(texts[name], [texts["ref"], texts["ref2"]]).score for name in ("one", "two")]
     assert [json.loads(ran.out)[0][name] for name in ("score_a", "score_b")] == pytest.approx(wanted)
+    pd.DataFrame(texts).to_csv("all.csv", index=False)
+    in_table = cli("compare", "all.csv", "--gold=ref,ref2", "--systems=one,two", "--metric=bleu", "--format=json")
+    assert in_table.out == ran.out
+    assert "one has 1 empty cell" in in_table.err
 
 
 def test_labels_come_as_files_too(cli, table):
@@ -87,6 +91,7 @@ def test_labels_come_as_files_too(cli, table):
         ("compare items.csv --gold gold --systems a,b --tokenize zh", "for --metric bleu"),
         ("compare --gold gold --systems a,b", "name its table first"),
         ("evaluate --gold items.csv --predicted short", "items.csv has 121, short has 1 lines"),
+        ("evaluate --gold short --predicted short --skip 1", "no reading option"),
         ("evaluate --gold latin --predicted short", "--encoding"),
     ],
 )

@@ -88,6 +88,11 @@ def test_tiny_subgroups_have_intervals_that_hold_their_scores():
         assert table.estimate.between(table.conf_low, table.conf_high).all()
 
 
+def test_a_class_that_gold_lacks_could_have_any_recall():
+    found = lr.evaluate([0, 1] * 500, [0, 1] * 499 + [0, 2]).intervals.loc["macro_recall"]
+    assert (found.estimate, found.conf_high) == pytest.approx((1.998 / 3, 1))
+
+
 def test_a_label_that_gold_lacks_is_noted():
     with pytest.warns(lr.StatisticalWarning, match="predicted uses 2, which gold never does"):
         lr.evaluate([0, 1, 1], [1, 2, 2])

@@ -44,6 +44,11 @@ def accuracy(table):
     return np.trace(table) / table.sum()
 
 
+# How far one more item could move a score.
+GRAIN = {
+    macro_f1: lambda table: np.sum(2 / (table.sum(axis=0) + table.sum(axis=1))) / 9,
+    kappa: lambda table: table.sum() / (table.sum() ** 2 - table.sum(axis=0) @ table.sum(axis=1)),
+}
 GOLD, A, B = np.array([[0, 0, 0, 1, 1, 2, 2, 2, 1], [0, 0, 1, 1, 1, 2, 2, 0, 1], [1, 2, 0, 1, 0, 1, 2, 1, 2]])
 
 
@@ -61,7 +66,9 @@ def test_label_metrics_match_enumeration(metric, groups):
         if metric in (accuracy, macro_recall):
             return delta(ones)
         nudges = [1e-5 * (units == unit) for unit in set(units)]
-        return delta(ones) / np.linalg.norm([(delta(ones + nudge) - delta(ones - nudge)) / 2e-5 for nudge in nudges])
+        influences = [(delta(ones + nudge) - delta(ones - nudge)) / 2e-5 for nudge in nudges]
+        grains = [GRAIN[metric](confusion(gold, said, ones)) for said in (first, second)]
+        return delta(ones) / np.linalg.norm([*influences, *grains, *grains])
 
     for alternative, wanted in enumerated(statistic, a, b, units).items():
         found = p_permutation(gold, a, b, metric=metric.__name__, groups=groups, alternative=alternative)
@@ -134,6 +141,33 @@ def test_sampled_and_enumerated_swaps_agree(classes):
     assert (exact.exact, sampled[0].exact) == ((True,), (False,))
     mean = np.mean([one.pairs[0].p_permutation for one in sampled])
     assert mean == pytest.approx(exact.pairs[0].p_permutation, abs=0.025)
+
+
+def precision(gold, said):
+    return (gold & said).sum() / max(said.sum(), 1)
+
+
+@pytest.mark.parametrize("metric", ["precision", precision])
+def test_a_system_that_rarely_answers_is_judged_by_its_own_error(metric):
+    """Plain swaps blend A's 150 answers with B's 3,000, which hides how uncertain A's precision is."""
+    gold, a, b = np.repeat([[1, 0, 1, 0], [1, 1, 0, 0], [0, 0, 1, 1]], [99, 51, 1800, 1200], axis=1)
+    z = 0.06 / np.sqrt(0.66 * 0.34 / 150 + 0.6 * 0.4 / 3000)
+    assert p_permutation(gold, a, b, metric=metric, resamples=3000) == pytest.approx(2 * stats.norm.sf(z), abs=0.04)
+
+
+def test_a_precision_of_nothing_is_no_evidence():
+    with pytest.warns(lr.StatisticalWarning, match="precision of A is 0/0"):
+        assert p_permutation([0, 1] * 20, [0] * 40, [0, 1] * 20, metric="precision") == 1
+
+
+def test_crossing_roc_curves_are_judged_by_delongs_error():
+    rng = np.random.default_rng(0)
+    gold, noise = np.arange(2000) % 2, rng.normal(size=2000)
+    a, b = 0.7 * gold + noise, 1.85 * gold + (0.9 * noise + 0.44 * rng.normal(size=2000)) * np.where(gold, 4, 1)
+    result = lr.compare(gold, {"A": a, "B": b}, metric="auc", resamples=4000)
+    z = abs(result.pairs[0].delta) / result.samples.std()
+    assert 1 < z < 2.5
+    assert stats.norm.isf(result.pairs[0].p_permutation / 2) == pytest.approx(z, rel=0.08)
 
 
 def test_auc_agrees_with_delong():
