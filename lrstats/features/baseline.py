@@ -27,11 +27,17 @@ class Rows(NamedTuple):
 
 
 def rows_at(margin: Array) -> Rows:
-    odds = np.exp(-margin)
-    hit = 1.0 / (1.0 + odds)
-    miss = odds * hit
+    """From each row's log odds of its own outcome. It works in place where it can, to stay in cache."""
+    miss = np.negative(margin)
+    np.exp(miss, out=miss)
+    loglik, hit = np.log1p(miss), miss + 1.0
+    np.negative(loglik, out=loglik)
+    np.reciprocal(hit, out=hit)
+    miss *= hit
     weight = miss * hit
-    return Rows(-np.log1p(odds), miss, weight, weight * (miss - hit))
+    skew = np.subtract(miss, hit, out=hit)
+    skew *= weight
+    return Rows(loglik, miss, weight, skew)
 
 
 def bend(weight: Array, reach: Array, firth: bool) -> Array:

@@ -111,12 +111,12 @@ def _padded(columns: Any, own: Array, length: int, flipped: Array, level: Array)
 
 def _scan_rows(fit: ControlsFit, rows: Array, values: Array, binary: Array) -> dict[str, Array]:
     base, largest = fit.base, np.abs(values).max(axis=1)
-    x = values / largest[:, None] * base.sign[rows]
-    docs = np.count_nonzero(x, axis=1)
+    x = values / largest[:, None] * base.sign.take(rows)
+    docs = (rows < base.n).sum(axis=1)
     typical = np.sqrt(np.vecdot(x, x) / docs)
     x, unit = x / typical[:, None], largest * typical
     batch = Batch(base, rows, x)
-    weighted = base.rows.weight[rows] * x
+    weighted = base.rows.weight.take(rows) * x
     along = project(weighted, batch.z)
     weak = (np.vecdot(along, along) > (1 - WEAK) * np.vecdot(weighted, x)) | (2 * docs > base.n)
     one_way = (not base.firth) & ((x.min(axis=1) >= 0) | (x.max(axis=1) <= 0))
@@ -168,9 +168,9 @@ def _residuals(base: Baseline, x: Array) -> tuple[Array, Array, Array]:
 
 
 def _tests(fit: ControlsFit, rows: Array, found: dict[str, Array], binary: Array, tested: Array) -> dict[str, Array]:
-    chance, sign = fit.chance[rows], fit.sign[rows]
-    events = np.vecdot(chance, sign != 0)
-    others = np.count_nonzero(sign, axis=1) - events
+    chance, sign = fit.chance.take(rows), fit.sign.take(rows)
+    events = chance.sum(axis=1)
+    others = np.vecdot(sign, sign) - events
     rare = tested & (np.minimum(events, others) < LEAST_EXPECTED)
     exact, p = rare & binary, erfc(np.sqrt(found["lr"] / 2))
     p[exact] = mid_p(chance[exact], sign[exact], np.where(events <= others, 1, -1)[exact, None])

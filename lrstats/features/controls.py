@@ -29,7 +29,8 @@ class ControlsFit:
     """All that scanning a feature needs. It pickles, so it can be sent to where the features are.
 
     Maximum likelihood sets aside the rows that the controls predict perfectly; `kept` then lists the others.
-    `chance` is each baseline row's maximum-likelihood chance of the event, and `sign` is 0 where that is a certainty.
+    `chance` is each baseline row's maximum-likelihood chance of the event, and both it and `sign` are 0 where
+    the outcome is certain.
     """
 
     base: Baseline
@@ -73,7 +74,7 @@ def fit_controls(source: Source[Rows], layout: Layout, firth: bool) -> ControlsF
         fitted, kept, gone = _fit(source, layout), np.flatnonzero(~gone), gone[~gone]
     basis, likelihood, optimum = fitted
     y, eta = np.concatenate(source.collect(lambda rows: rows.y)), _log_odds(likelihood, optimum.theta)
-    chance = np.append(expit(eta), 0.0)
+    chance = np.append(expit(eta) * ~gone, 0.0)
     if firth:
         start = likelihood.neutral if separated else optimum.theta
         eta = _log_odds(likelihood, maximise(likelihood, Climb(start), firth=True).theta)

@@ -12,7 +12,8 @@ import numpy as np
 
 from lrstats.core.arrays import Array
 from lrstats.features.baseline import Baseline
-from lrstats.features.likelihood import Exact, Expanded, Linearised, Point, Surface
+from lrstats.features.expansions import Expanded, Linearised
+from lrstats.features.likelihood import Exact, Point, Surface
 
 # The error allowed in an estimate or a log-likelihood, and in the end of an interval.
 TOLERANCE = 2e-5
