@@ -10,7 +10,7 @@ from lrstats.core.arrays import Array
 from lrstats.core.progress import progress
 from lrstats.evaluation.draws import make_plan
 from lrstats.evaluation.inputs import gather
-from lrstats.evaluation.pairs import Contest, Settings
+from lrstats.evaluation.pairs import Contest, Settings, figures
 from lrstats.results import numbers
 from lrstats.results.grid import Block, Grid
 from lrstats.results.notes import Caution, announce
@@ -44,8 +44,8 @@ class Bootstrap(Result):
         return pd.DataFrame({name: [getattr(self, name)] for name in names})
 
     def blocks(self) -> list[Block]:
-        scores = [numbers.number(value, 4) for value in (self.score_a, self.score_b, self.delta)]
-        row = [*scores, numbers.interval(self.conf_low, self.conf_high, 4), numbers.p_value(self.p_value)]
+        row = figures(self.score_a, self.score_b, self.delta, self.conf_low, self.conf_high)
+        row.append(numbers.p_value(self.p_value))
         sign = "≤" if self.settings.higher_is_better is False else "≥"
         claim = "higher" if self.settings.higher_is_better is None else "better"
         header = ["A", "B", "δ = A − B", f"{100 * self.settings.level:g}% interval", "p"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lrstats.core.arrays import Array
-from lrstats.evaluation.pairs import Settings
+from lrstats.evaluation.pairs import Settings, figures
 from lrstats.results import numbers
 from lrstats.results.grid import Block, Grid
 from lrstats.results.result import Result, present, record
@@ -95,8 +95,7 @@ class Comparison(Result):
             [
                 str(pair.a),
                 str(pair.b),
-                *(numbers.number(value, 4) for value in (pair.score_a, pair.score_b, pair.delta)),
-                numbers.interval(pair.conf_low, pair.conf_high, 4),
+                *figures(pair.score_a, pair.score_b, pair.delta, pair.conf_low, pair.conf_high),
                 *map(numbers.p_value, (pair.p_bootstrap, pair.p_permutation, *[pair.p_adjusted] * several)),
             ]
             for pair in self.pairs

@@ -13,6 +13,7 @@ from lrstats.evaluation.draws import BOOTSTRAP, Plan, at_least, batch_size, boot
 from lrstats.evaluation.inputs import Items
 from lrstats.evaluation.intervals import check_level, difference_interval, effective_units, freedom
 from lrstats.evaluation.scorer import Cells
+from lrstats.results import numbers
 from lrstats.results.notes import Caution
 
 # With more cells than this, the bootstrap's variance is as good as the jackknife's, and comes free.
@@ -133,6 +134,14 @@ class Contest:
         low, high = difference_interval(delta, samples, variance, df, self.span, self.settings.level)
         extreme = at_least(samples - delta, delta, side, 1e-13 * float(np.abs(scores).max()) + 1e-11 * abs(delta))
         return Difference(delta, low, high, plan.p_value(extreme), samples)
+
+
+def figures(score_a: float, score_b: float, delta: float, low: float, high: float) -> list[str]:
+    """Both scores, δ and its interval, with four decimals, or as many as show three digits of the interval's width."""
+    decimals = max(4, 2 - int(np.floor(np.log10(high - low)))) if high > low else 4
+    values = (score_a, score_b, delta, low, high)
+    *cells, first, last = (f"{x:z.{decimals}f}" if decimals <= 8 else numbers.number(x, 4) for x in values)
+    return [*cells, f"[{first}, {last}]"]
 
 
 def _subtract(first: Array, second: Array) -> Array:

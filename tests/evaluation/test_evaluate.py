@@ -39,14 +39,14 @@ def test_proportions_get_clopper_pearson_intervals(right, n):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_large_samples_get_the_bootstraps_interval(grouped):
-    gold, said, _ = systems(3000, 3)
-    found = lr.evaluate(*np.tile([gold, said], 4), groups=np.tile(range(3000), 4), positive=2) if grouped else None
+    gold, said, _ = systems(12_000, 3)
+    found = lr.evaluate(*np.tile([gold, said], 4), groups=np.tile(range(12_000), 4), positive=2) if grouped else None
     found = (found or lr.evaluate(gold, said, positive=2)).intervals
     for metric in ("f1", "precision", "macro_f1", "weighted_precision", "mcc", "kappa"):
         positive = 2 if metric in ("f1", "precision") else None
         samples = lr.paired_bootstrap(gold, said, gold, metric=metric, positive=positive).samples + 1
         ends = found.loc[metric, ["conf_low", "conf_high"]].tolist()
-        assert ends == pytest.approx(np.quantile(samples, [0.025, 0.975]), abs=0.002), metric
+        assert ends == pytest.approx(np.quantile(samples, [0.025, 0.975]), abs=0.001), metric
 
 
 def test_a_class_that_is_never_found_is_not_hidden_by_accuracy():
