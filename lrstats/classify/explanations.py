@@ -182,8 +182,9 @@ def _one_row(item: Any) -> Any:
 def _names(steps: Pipeline | None, classifier: Classifier, given: Any) -> Array:
     width = classifier.coef_.shape[1]
     if given is None and steps is not None and all(hasattr(s, "get_feature_names_out") for _, s in steps.steps):
-        given = steps.get_feature_names_out()
-    given = getattr(classifier, "feature_names_in_", None) if given is None else given
+        given = steps.get_feature_names_out(getattr(steps[0], "terms_", None))
+    if given is None:
+        given = getattr(classifier, "feature_names_in_", getattr(classifier, "terms_", None))
     names = np.asarray([f"x{j}" for j in range(width)] if given is None else given, dtype=object)
     if names.shape != (width,):
         raise DataError(f"names has {counted(names.size, 'name')}, but the classifier has {counted(width, 'feature')}.")

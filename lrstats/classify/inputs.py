@@ -21,8 +21,7 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
 
     if is_texts(X):
         raise DataError("X holds texts. Put lr.text.Vectorizer() before this step, with sklearn's make_pipeline.")
-    if is_document_terms(X):
-        X = X.matrix
+    X = matrix_of_terms(estimator, X, reset)
     try:
         # scikit-learn's checks cost as much as a small fit, and there is nothing in these inputs for them to change.
         ready = (type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")) and X.dtype == np.float64
@@ -45,6 +44,19 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
         raise DataError(str(error)) from None
     _check_finite(matrix, getattr(estimator, "feature_names_in_", None))
     return matrix
+
+
+def matrix_of_terms(estimator: Any, X: Any, reset: bool) -> Any:
+    """Document terms have the columns of their own texts, so record them in training and check them later."""
+    if reset:
+        vars(estimator).pop("terms_", None)
+    if not is_document_terms(X):
+        return X
+    if reset:
+        estimator.terms_ = np.asarray(X.terms, dtype=object)
+    elif hasattr(estimator, "terms_") and not np.array_equal(estimator.terms_, np.asarray(X.terms, dtype=object)):
+        raise DataError("X has other terms than those in training. Use lr.text.Vectorizer, which keeps one vocabulary.")
+    return X.matrix
 
 
 def is_document_terms(X: Any) -> bool:

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
+import lrstats
 from lrstats.classify.classifier import Classifier
-from lrstats.classify.selection import SelectFeatures
 from lrstats.classify.training import check_options
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
 from lrstats.solve.penalised.objective import outputs_for
 from lrstats.text.vectorizer import Vectorizer
 
-_STEPS = {Vectorizer: "vectorizer", SelectFeatures: "selection", Classifier: "classifier"}
 # No real weight is near this, and under it no score can overflow.
 _LARGEST = 1e100
 MOST_FEATURES = 1 << 26
@@ -30,8 +29,9 @@ class Saved(NamedTuple):
 
 def describe(saved: Saved) -> dict[str, Any]:
     steps = [step for _, step in saved.model.steps] if isinstance(saved.model, Pipeline) else [saved.model]
+    parts = {Vectorizer: "vectorizer", lrstats.SelectFeatures: "selection", Classifier: "classifier"}
     kinds = [type(step) for step in steps]
-    if kinds[-1] is not Classifier or kinds != [kind for kind in _STEPS if kind in kinds]:
+    if kinds[-1] is not Classifier or kinds != [kind for kind in parts if kind in kinds]:
         raise DataError(
             f"A model file cannot hold {listing(kind.__name__ for kind in kinds)}. It holds an lr.Classifier, alone "
             "or after lr.text.Vectorizer, lr.SelectFeatures or both."
@@ -40,9 +40,9 @@ def describe(saved: Saved) -> dict[str, Any]:
     classifier._check_fitted()
     names = getattr(steps[0], "feature_names_in_", None)
     content: dict[str, Any] = {"text": saved.text, "outcome": saved.outcome, "feature_names": _plain(names)}
-    content |= dict.fromkeys(_STEPS.values())
+    content |= dict.fromkeys(parts.values())
     for step in steps:
-        content[_STEPS[type(step)]] = {"options": _options(step)} | _learned(step)
+        content[parts[type(step)]] = {"options": _options(step)} | _learned(step)
     return content
 
 
@@ -71,7 +71,7 @@ def _learned(step: Any) -> dict[str, Any]:
     if isinstance(step, Vectorizer):
         terms = None if step.vocabulary_ is None else list(step.vocabulary_)
         return {"terms": terms, "idf": None if step.idf_ is None else _pack(step.idf_), "texts": step.n_texts_}
-    if isinstance(step, SelectFeatures):
+    if not isinstance(step, Classifier):
         return {"features": step.n_features_in_, "columns": step.columns_.tolist()}
     path = step.alpha_path_
     return {
@@ -130,8 +130,8 @@ def _classifier(part: Any) -> Classifier:
     return model
 
 
-def _selection(part: Any, kept: int) -> SelectFeatures:
-    step = SelectFeatures(**part["options"])
+def _selection(part: Any, kept: int) -> Any:
+    step = lrstats.SelectFeatures(**part["options"])  # Slow to import, and most models do without it.
     step.n_features_in_ = _count(part, "features", MOST_FEATURES)
     columns = _distinct(part, "columns", (int,), kept)
     _require(min(columns) >= 0 and max(columns) < step.n_features_in_, "columns")

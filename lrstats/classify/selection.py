@@ -66,7 +66,7 @@ class SelectFeatures(SelectorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The columns that were kept."""
-        return super().transform(X.matrix if inputs.is_document_terms(X) else X)
+        return super().transform(inputs.matrix_of_terms(self, X, reset=False))
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "columns_")

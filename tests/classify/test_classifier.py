@@ -69,6 +69,12 @@ def test_no_penalty_equals_statsmodels_whatever_the_units(form):
         assert model.notes == []
 
 
+@pytest.mark.parametrize("size", [1e-9, 1e9])
+def test_separation_does_not_depend_on_the_size_of_the_row_weights(size):
+    assert lr.Classifier(None).fit(X, Y, np.full(150, size)).notes == []
+    assert "separate" in lr.Classifier(None).fit([[0], [0], [0], [1]], [0, 1, 0, 1], np.full(4, size)).notes[0]
+
+
 def test_worked_example_and_ties():
     model = lr.Classifier().fit(np.eye(6), ["no", "yes"] * 3)
     model.coef_, model.intercept_ = np.array([[2.5, -5, -1.2, 0.5, 2, 0.7]]), np.array([0.1])

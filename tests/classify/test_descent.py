@@ -85,6 +85,14 @@ def test_divergence(options):
         sgd(schedule="constant", epochs=5, **options).fit(X, Y)
 
 
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_stream_of_tiny_batches_is_not_taken_for_divergence(size):
+    model = sgd(learning_rate=0.5)
+    for start in range(0, 60, size):
+        model.partial_fit(X[start : start + size], Y[start : start + size], classes=[0, 1])
+    assert model.score(X, Y) > 0.6
+
+
 def test_a_refused_batch_loses_nothing():
     with pytest.raises(lr.DataError, match="classes="):
         sgd().partial_fit([[1.0]], [1])

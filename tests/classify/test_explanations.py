@@ -40,6 +40,14 @@ def test_softmax_contributions_sum_to_the_log_odds(model):
     assert lr.explain(model, X.iloc[140], against=0).log_odds == pytest.approx(np.log(chances[2] / chances[0]))
 
 
+@pytest.mark.parametrize("model", [lr.Classifier(), make_pipeline(lr.SelectFeatures(k=2), lr.Classifier())])
+def test_document_terms_keep_their_names(model):
+    model.fit(lr.text.document_terms(TEXTS), LABELS)
+    assert lr.top_features(model, 1).tidy().feature.tolist() == ["bad", "good"]
+    with pytest.raises(lr.DataError, match="other terms"):
+        model.predict(lr.text.document_terms([text.replace("bad", "worse") for text in TEXTS]))
+
+
 def test_names_and_bad_input():
     model = lr.Classifier().fit(X.to_numpy(), Y)
     assert lr.top_features(model, 1, names=list("abcd")).tidy().feature.tolist() == [

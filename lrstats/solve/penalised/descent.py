@@ -66,8 +66,6 @@ def descend(
     if settings.rate is None:
         state.safe_rate = min(state.safe_rate, _safe_rate(data, rows.count, row_weights, per_row))
     rate = settings.rate or state.safe_rate
-    if 2 * rate * per_row.l2 >= 1:
-        raise _diverged(rate, "the penalty alone carries every weight past zero")
     if state.credit is None or (per_row.l1 and not state.credit.size):
         state.credit = np.zeros((*rows.shape[::-1], 2) if per_row.l1 else (0, 0, 2))
     # Once the loop is loaded, even the smallest job is better off with it.
@@ -104,7 +102,8 @@ def descend(
                     state.weights, state.stopped = best[1], "held_out"
                     break
     # The logistic gradient is bounded, so too long a step shows as a high loss, and seldom as an overflow.
-    if state.curve[-1] > 1.5 * ceiling:
+    # A few rows' loss is noisy, so they get more room.
+    if state.curve[-1] > (1.5 + 50 / rows.count) * ceiling:
         raise _diverged(rate, f"the mean loss rose from {ceiling:.3g} to {state.curve[-1]:.3g}")
 
 

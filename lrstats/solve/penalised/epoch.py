@@ -68,7 +68,7 @@ def run_epoch(
                 for k in range(outputs):
                     excess[i, k] /= total
                 excess[i, y[row]] -= 1.0
-        scale *= 1.0 - 2.0 * l2 * rates[update]
+        scale *= max(1.0 - 2.0 * l2 * rates[update], 1e-6)  # The penalty never carries a weight past zero.
         due += l1 * rates[update] / scale
         for i in range(size):
             row = order[first + i]

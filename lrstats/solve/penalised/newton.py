@@ -129,4 +129,4 @@ def _gap_bound(point: Point, penalty: Penalty) -> float:
 
 def _still_moving(loss: Loss, step: Array) -> bool:
     """At a finite optimum the last step is tiny. Toward an infinite one, each moves some score by about 1."""
-    return any(np.abs(loss.weigh(block, block.scores(step))).max() > 0.3 for block in loss.rows.blocks)
+    return any(np.abs(block.scores(step)).max() > 0.3 for block in loss.rows.blocks)
