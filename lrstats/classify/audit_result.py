@@ -117,7 +117,8 @@ class Audit(Result):
                 said.append(f"a higher probability of {label(row['class'])} with {label(high)} than with {label(low)}")
             else:
                 way = "more" if row["difference"] > 0 else "fewer"
-                said.append(f"{way} {self._measure(row)} in {label(row['group'])}")
+                where = "with" if part == "terms" else "in"
+                said.append(f"{way} {self._measure(row)} {where} {label(row['group'])}")
         return f"Significant: {listing(said, most=6)}."
 
     def _method(self, part: str) -> str:

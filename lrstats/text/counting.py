@@ -1,6 +1,6 @@
 """From tokens to a sparse matrix of n-gram counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
@@ -20,6 +20,9 @@ from lrstats.text.tokens import Tokenizer, Tokens, offsets_of, split_characters,
 LONGEST_NGRAM = 20
 _BLOCK_ENTRIES = 1 << 19
 
+Entries = tuple[Array, Array, Array]
+"""A CSR matrix's values, columns and row offsets."""
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -30,15 +33,20 @@ class Counts:
 
     def docs(self) -> Array:
         """How many rows hold each column."""
-        return np.bincount(self.matrix.indices, minlength=len(self.names))
+        return document_counts(self.matrix)
 
     def moved(self, columns: Array, width: int) -> sp.csr_matrix:
         """Add each column into the one that `columns` gives for it. -1 leaves it out."""
         if width == len(columns) and np.array_equal(columns, np.arange(width)):
             return self.matrix
-        targets = columns.astype(np.int32).take(self.matrix.indices)
-        kept = targets >= 0
-        return tally(targets[kept], offsets_of(kept)[self.matrix.indptr], width, self.matrix.data[kept])
+        stored, columns = self.matrix, columns.astype(np.int32)
+
+        def block(span: slice, ends: Array) -> Entries:
+            targets = columns.take(stored.indices[span])
+            kept = targets >= 0
+            return stored.data[span][kept], targets[kept], offsets_of(kept)[ends]
+
+        return _by_blocks(block, stored.indptr, width)
 
     def sorted(self, keep: Array) -> "Counts":
         """The columns of a mask, in the order of their names."""
@@ -49,14 +57,24 @@ class Counts:
         return Counts(self.moved(columns, len(kept)), self.names.take(kept))
 
 
-def tally(columns: Array, offsets: Array, width: int, values: Array | None = None) -> sp.csr_matrix:
-    """A matrix whose row i adds up the values, or ones, at `columns[offsets[i]:offsets[i + 1]]`."""
+def document_counts(matrix: sp.csr_matrix) -> Array:
+    """How many rows hold each column."""
+    docs = np.zeros(matrix.shape[1], np.int64)
+    np.add.at(docs, matrix.indices, 1)  # bincount would first copy the indices to 64 bits.
+    return docs
+
+
+def tally(columns: Array, offsets: Array, width: int) -> sp.csr_matrix:
+    """A matrix whose row i counts the numbers in `columns[offsets[i]:offsets[i + 1]]`."""
+    return _by_blocks(lambda span, ends: (np.ones(ends[-1], np.int32), columns[span].copy(), ends), offsets, width)
+
+
+def _by_blocks(entries: Callable[[slice, Array], Entries], offsets: Array, width: int) -> sp.csr_matrix:
+    """Build a matrix a few rows at a time, adding up repeats. `entries` gets those rows' span and offsets within it."""
 
     def block(rows: tuple[int, int]) -> sp.csr_matrix:
         ends = offsets[rows[0] : rows[1] + 1]
-        span = slice(ends[0], ends[-1])
-        data = np.ones(ends[-1] - ends[0], np.int32) if values is None else values[span].copy()
-        matrix = sp.csr_matrix((data, columns[span].copy(), ends - ends[0]), shape=(len(ends) - 1, width))
+        matrix = sp.csr_matrix(entries(slice(ends[0], ends[-1]), ends - ends[0]), shape=(len(ends) - 1, width))
         matrix.sum_duplicates()
         return matrix
 

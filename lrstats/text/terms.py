@@ -12,7 +12,7 @@ from lrstats.results.grid import Block, Grid
 from lrstats.results.notes import announce
 from lrstats.results.result import Result, record
 from lrstats.text.column import text_column
-from lrstats.text.counting import count_terms, frequent, whole_number
+from lrstats.text.counting import count_terms, document_counts, frequent, whole_number
 from lrstats.text.tokens import Tokenizer, split_words
 
 _TERMS_SHOWN = 10
@@ -56,7 +56,7 @@ class DocumentTerms(Result):
 
     def tidy(self) -> pd.DataFrame:
         """A row per term: the texts that hold it (`docs`) and its occurrences (`count`)."""
-        docs = np.bincount(self._matrix.indices, minlength=len(self._terms))
+        docs = document_counts(self._matrix)
         return pd.DataFrame({"term": self.terms, "docs": docs, "count": np.asarray(self._matrix.sum(axis=0)).ravel()})
 
     def blocks(self) -> list[Block]:
@@ -99,11 +99,14 @@ def document_terms(
     min_docs = whole_number("min_docs", min_docs)
     column = text_column(texts)
     counts, tokens = count_terms(column, ngrams, unit, tokenizer, lowercase)
+    lengths = (tokens if unit == "word" else split_words(column)).lengths
+    notes = [*column.note_missing("such rows are empty here, and analyses drop them"), *tokens.notes]
+    del tokens  # They are as large as the matrix, which is about to be copied.
     counts = counts.sorted(frequent(counts, min_docs))
     return DocumentTerms(
         _matrix=counts.matrix,
         _terms=tuple(counts.names.to_pylist()),
-        _lengths=(tokens if unit == "word" else split_words(column)).lengths,
+        _lengths=lengths,
         _missing=column.missing,
-        _notes=announce([*column.note_missing("such rows are empty here, and analyses drop them"), *tokens.notes]),
+        _notes=announce(notes),
     )

@@ -55,6 +55,7 @@ def split_words(column: TextColumn, tokenizer: Tokenizer | None = None, lowercas
         pieces.indices.to_numpy(), np.cumsum([len(batch.vocabulary) for batch in batches[:-1]], dtype=int)
     )
     parts = list(parallel_map(lambda pair: _expand(pair[0], words.take(pair[1])), zip(batches, piece_ids, strict=True)))
+    del batches
     ids, lengths = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     tokens = Tokens(ids, offsets_of(lengths), words.vocabulary)
     return _with_unspaced_note(tokens) if has_unspaced else tokens
@@ -154,7 +155,7 @@ def _expand(batch: Tokens, words: _PieceWords) -> tuple[Array, Array]:
 
 def _with_unspaced_note(tokens: Tokens) -> Tokens:
     unspaced = np.array([UNSPACED_PATTERN.match(word) is not None for word in tokens.vocabulary.to_pylist()])
-    texts = np.unique(tokens.text_of(np.flatnonzero(unspaced[tokens.ids])))
+    texts = np.flatnonzero(np.diff(offsets_of(unspaced[tokens.ids])[tokens.offsets]))
     note = Caution(
         f"{counted(len(texts), 'text holds', 'texts hold')} a script that is written without spaces, such as Chinese, "
         f"Japanese or Thai (the first is at position {texts[0]}). Each such character counts as a word. "

@@ -11,7 +11,7 @@ from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, check_choice
 from lrstats.results.notes import announce
 from lrstats.text.column import text_column
-from lrstats.text.counting import Counts, count_terms, frequent, ngram_sizes, whole_number
+from lrstats.text.counting import Counts, count_terms, document_counts, frequent, ngram_sizes, whole_number
 from lrstats.text.hashing import MOST_BUCKETS
 from lrstats.text.named_columns import NamedColumns
 from lrstats.text.tokens import Tokenizer
@@ -130,10 +130,10 @@ class Vectorizer(NamedColumns):
         else:
             self.vocabulary_ = None if self.vocabulary is None else self._given_vocabulary(self.vocabulary)
             matrix = self._place(counts)
-        self.n_texts_, width = matrix.shape
+        self.n_texts_ = matrix.shape[0]
         self.idf_ = None
         if self.weighting == "tfidf":
-            self.idf_ = 1 + np.log((1 + self.n_texts_) / (1 + np.bincount(matrix.indices, minlength=width)))
+            self.idf_ = 1 + np.log((1 + self.n_texts_) / (1 + document_counts(matrix)))
         return matrix
 
     def _given_vocabulary(self, terms: Iterable[str]) -> dict[str, int]:

@@ -12,7 +12,7 @@ _RUN = rf"{_LETTER}{_IN_WORD}*"
 _PICTURE = r"[\p{Extended_Pictographic}--[©®]][\p{Emoji_Modifier}\U000e0020-\U000e007f]*"
 # Persian and Indic spelling put zero-width joiners inside words.
 WORD = (
-    rf"{_RUN}(?:['\u200c\u200d]{_RUN})*|{_UNSPACED}\p{{M}}*"
+    rf"{_UNSPACED}\p{{M}}*|{_RUN}(?:['\u200c\u200d]{_RUN})*"
     rf"|\p{{Regional_Indicator}}{{2}}|{_PICTURE}(?:\u200d{_PICTURE})*"
 )
 
