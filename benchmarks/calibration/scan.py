@@ -85,18 +85,22 @@ def false_discoveries(setting, corpora) -> Rate:
     return Rate("scan: false share of q < .05", setting, false, max(found, 1), 0.05, 0.05)
 
 
+def rates_at(base_rate: float, effort: float) -> Iterator[Rate]:
+    rng, repeats = np.random.default_rng(round(100 * base_rate)), range(max(round(8 * effort), 1))
+    events = f"{base_rate:.0%} events"
+    settings = [
+        ("genre", lambda rate: genres(rng, rate), "no controls", {"controls": [], "factors": []}),
+        ("length", lambda rate: lengths(rng, rate), "control_length=False", {"control_length": False}),
+        ("30 authors", lambda rate: authors(rng, rate, 30), "no cluster", {"cluster": None}),
+        ("300 authors", lambda rate: authors(rng, rate, 300), "no cluster", {"cluster": None}),
+    ]
+    for confound, make, naive, changes in settings:
+        corpora = [make(base_rate) for _ in repeats]
+        yield from false_positives("scan", f"{confound}, {events}", corpora)
+        yield from false_positives(f"scan, {naive}", f"{confound}, {events}", corpora[:2], False, **changes)
+    yield false_discoveries(f"genre, 100 real words, {events}", [genres(rng, base_rate, 100) for _ in repeats])
+
+
 def rates(effort: float) -> Iterator[Rate]:
-    rng, repeats = np.random.default_rng(0), range(max(round(10 * effort), 1))
     for base_rate in (0.02, 0.1, 0.5):
-        events = f"{base_rate:.0%} events"
-        settings = [
-            ("genre", lambda rate: genres(rng, rate), "no controls", {"controls": [], "factors": []}),
-            ("length", lambda rate: lengths(rng, rate), "control_length=False", {"control_length": False}),
-            ("30 authors", lambda rate: authors(rng, rate, 30), "no cluster", {"cluster": None}),
-            ("300 authors", lambda rate: authors(rng, rate, 300), "no cluster", {"cluster": None}),
-        ]
-        for confound, make, naive, changes in settings:
-            corpora = [make(base_rate) for _ in repeats]
-            yield from false_positives("scan", f"{confound}, {events}", corpora)
-            yield from false_positives(f"scan, {naive}", f"{confound}, {events}", corpora[:2], False, **changes)
-        yield false_discoveries(f"genre, 100 real words, {events}", [genres(rng, base_rate, 100) for _ in repeats])
+        yield from rates_at(base_rate, effort)

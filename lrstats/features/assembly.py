@@ -67,7 +67,7 @@ def _control_notes(corpus: Corpus, fit: ControlsFit) -> Iterator[str]:
     if aliased := [recipe.name for recipe in recipes if recipe.term in own]:
         yield f"The other controls determine {listing(aliased)}, which the scan leaves out. That changes no result."
     if slopes := [name for name in corpus.controls if _looks_coded(design.summaries.get(name))]:
-        yield f"{listing(slopes)} entered as a slope. If its few whole numbers are codes, name it in factors=."
+        yield f"Entered as slopes: {listing(slopes, most=20)}. Name any whose numbers are only codes in factors=."
     if fit.separated:
         effect = "They say next to nothing about any feature" if fit.base.firth else "They add nothing to any test"
         yield f"The controls alone predict the outcome perfectly in {counted(fit.separated, 'document')}. {effect}."

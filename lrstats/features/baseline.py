@@ -6,6 +6,7 @@ controls-only fit is the identity and a shift in their weights is measured in st
 """
 
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from lrstats.core.arrays import Array
 from lrstats.core.threads import parallel_map
 
 SLAB_VALUES = 65_536
+MOST_PAIR_VALUES = 4_000_000
 
 
 class Rows(NamedTuple):
@@ -75,6 +77,28 @@ class Baseline:
     def width(self) -> int:
         return len(self.z)
 
+    def grams(self, weights: Array) -> Array:
+        """Σ weight z z' for each of the (features, rows) weights."""
+        if self._pairs is None:
+            return gram(self.z, weights)
+        first, second = np.triu_indices(self.width)
+        out = np.empty((len(weights), self.width, self.width))
+        out[:, first, second] = out[:, second, first] = weights @ self._pairs.T
+        return out
+
+    def reaches(self, inverses: Array) -> Array:
+        """z' A⁻¹ z for each feature's A⁻¹ and each row."""
+        if self._pairs is None:
+            return reach_of(inverses, self.z)
+        first, second = np.triu_indices(self.width)
+        return (inverses[:, first, second] * (2 - (first == second))) @ self._pairs
+
+    @cached_property
+    def _pairs(self) -> Array | None:
+        """The products of each pair of controls, if they are few. One matrix product then serves a whole batch."""
+        first, second = np.triu_indices(self.width)
+        return self.z[first] * self.z[second] if len(first) * self.n <= MOST_PAIR_VALUES else None
+
 
 def expand(chunks: list[Array], y: Array, eta: Array, firth: bool) -> Baseline:
     """Prepare from (columns, rows) chunks of controls, of full rank with an intercept, and the fit's log odds."""
@@ -117,7 +141,13 @@ def slabs(z: Array) -> list[slice]:
 
 def gram(z: Array, weight: Array) -> Array:
     """Σ weight z z' over the last axis. Either may have a leading axis of features."""
-    return sum((z[..., part] * weight[..., None, part]) @ z[..., part].swapaxes(-1, -2) for part in slabs(z))
+    return reduce(np.add, ((z[..., part] * weight[..., None, part]) @ z[..., part].mT for part in slabs(z)))
+
+
+def reach_of(inverse: Array, z: Array) -> Array:
+    """z' A⁻¹ z for each feature and row."""
+    parts = [np.einsum("...kn,...kn->...n", inverse @ z[..., part], z[..., part]) for part in slabs(z)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def _third_moments(z: Array, skew: Array) -> Array:

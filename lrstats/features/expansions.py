@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from lrstats.core.arrays import Array
-from lrstats.features.baseline import SLAB_VALUES, Baseline, bend, gram, rows_at
-from lrstats.features.likelihood import Point, Surface, combine, invert, project, reach_of
+from lrstats.features.baseline import SLAB_VALUES, Baseline, bend, gram, reach_of, rows_at
+from lrstats.features.likelihood import Point, Surface, combine, invert, project
 
 
 @dataclass(frozen=True)

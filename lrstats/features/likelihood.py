@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lrstats.core.arrays import Array
-from lrstats.features.baseline import Baseline, gram, rows_at, slabs
+from lrstats.features.baseline import Baseline, rows_at
 
 # Leverages under this change a standard error through the controls by less than their cube.
 SLIGHT_LEVERAGE = 0.01
@@ -52,12 +52,6 @@ def invert(information: Array) -> tuple[Array, Array]:
     return inverse, np.where(sound, logdet, np.nan)
 
 
-def reach_of(inverse: Array, z: Array) -> Array:
-    """z' A⁻¹ z for each feature and row."""
-    parts = [np.einsum("...kn,...kn->...n", inverse @ z[..., part], z[..., part]) for part in slabs(z)]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
 @dataclass(frozen=True)
 class Surface(ABC):
     base: Baseline
@@ -82,7 +76,7 @@ class Exact(Surface):
         base, z, x = self.base, self.base.z, self.x
         loglik, pull, weight, skew = rows_at(base.margin + delta @ z + gamma[:, None] * x)
         value = (loglik - base.rows.loglik).sum(axis=1)
-        information = gram(z, weight)
+        information = base.grams(weight)
         inverse, logdet = invert(information)
         along = combine(project(weight * x, z), inverse)
         rest = x - along @ z
@@ -90,12 +84,12 @@ class Exact(Surface):
         curvature = spread = np.vecdot(weight, square)
         if base.firth:
             value += 0.5 * (logdet + np.log(spread))
-            reach = reach_of(inverse, z) + square / spread[:, None]
+            reach = base.reaches(inverse) + square / spread[:, None]
             pull = pull + 0.5 * skew * reach
             extra = weight * weight * reach
             levered = np.flatnonzero((weight * reach).max(axis=1) > SLIGHT_LEVERAGE)
             if len(levered):
-                inverse[levered] = invert(information[levered] + gram(z, extra[levered]))[0]
+                inverse[levered] = invert(information[levered] + base.grams(extra[levered]))[0]
             moment = project(extra * rest, z)
             turn = combine(moment, inverse)
             curvature, along = spread + np.vecdot(extra, square) - np.vecdot(moment, turn), along + turn
