@@ -15,7 +15,7 @@ _HOMES = {
     "logit": "models.fitting",
     "mlogit": "models.fitting",
     "ologit": "models.fitting",
-    "clogit": "models.fitting",
+    "clogit": "models.conditional",
     "lr_test": "models.comparison",
     "Fit": "models.fit",
     "table": "report.table",

@@ -100,6 +100,7 @@ def fit(
     formula: str,
     /,
     *,
+    groups: str | None = None,
     tests: bool = False,
     odds: bool = False,
     level: float | None = None,
@@ -116,6 +117,8 @@ def fit(
         The data.
     formula
         Such as "voted ~ age + race * gender".
+    groups
+        Fit a conditional model, which compares rows within the persons, pairs or matched sets that this column names.
     tests
         Give the Wald and likelihood-ratio test of each term, in place of the weights.
     odds
@@ -130,7 +133,10 @@ def fit(
 
     if tests and (odds or level is not None or interval):
         raise DataError("--odds, --level and --interval are for the weights, so they do not combine with --tests.")
-    fitted = fit_model(formula, reading.open(file), **model.keywords())
+    if groups is None:
+        fitted = fit_model(formula, reading.open(file), **model.keywords())
+    else:
+        fitted = lr.clogit(formula, reading.open(file), groups=groups, **model.keywords())
     if tests:
         emit(TestsView(fit=fitted, _notes=fitted._notes), output)
     else:

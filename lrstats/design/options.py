@@ -27,6 +27,7 @@ class Options:
     subset: str | None = None
     offset: str | None = None
     firth: bool = False
+    groups: str | None = None  # Only `clogit` sets it, so `of` does not take it.
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -71,7 +72,7 @@ class Options:
     @property
     def labels(self) -> list[str]:
         """The columns that only group the rows."""
-        return [*self.cluster, *([] if self.strata is None else [self.strata])]
+        return [*self.cluster, *(name for name in (self.strata, self.groups) if name is not None)]
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -114,4 +115,4 @@ def column_list(option: str, value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-_NAMES = {option.name for option in fields(Options)}
+_NAMES = {option.name for option in fields(Options)} - {"groups"}

@@ -46,10 +46,14 @@ def _collinearity(solution: Solution) -> Iterator[str]:
             explained.append(
                 (names[column], "is constant" if others == ["Intercept"] else f"is determined by {listing(others)}")
             )
+    nothing, where = "zero in all the rows used", "in the rows used"
+    if (groups := solution.design.options.groups) is not None:
+        where = f"within every informative group of {groups}"
+        nothing = f"constant {where}"
     if empty:
-        yield Caution(f"No weight for {listing(empty, most=20)}: zero in all the rows used.")
+        yield Caution(f"No weight for {listing(empty, most=20)}: {nothing}.")
     for name, reason in explained[:_MOST_LISTED]:
-        yield Caution(f"No weight for {name}: it {reason} in the rows used.")
+        yield Caution(f"No weight for {name}: it {reason} {where}.")
     if rest := [name for name, _ in explained[_MOST_LISTED:]]:
         yield Caution(f"No weight for {listing(rest)} either: earlier columns determine them.")
 

@@ -14,6 +14,7 @@ from lrstats.core.source import Chunks, Source
 from lrstats.design.columns import Categories, Column, Variables
 from lrstats.design.design import Design
 from lrstats.inference.test_result import TestResult, too_little_rank
+from lrstats.models.conditional_solution import products_within_groups
 from lrstats.models.fit import Fit
 from lrstats.models.printout import ratio_test_name
 from lrstats.models.solution import Solution
@@ -21,7 +22,7 @@ from lrstats.models.term_tests import Restriction, run_tests
 from lrstats.results.notes import announce
 from lrstats.solve.inverse import null_space, orthonormal
 
-_SAME_OPTIONS = ("family", "cluster", "strata", "freq_weights", "sampling_weights", "firth")
+_SAME_OPTIONS = ("family", "groups", "cluster", "strata", "freq_weights", "sampling_weights", "firth")
 _SAME_ROWS = "Fit both to the same rows, or use tests() or lr.study, which see to that."
 
 
@@ -69,8 +70,8 @@ def _check_comparable(small: Solution, large: Solution) -> None:
         )
 
 
-def _constraints(small: Solution, large: Solution) -> Array:
-    """The restrictions that turn the larger model into the smaller."""
+def _products(small: Solution, large: Solution) -> Any:
+    """The cross products of both models' working columns, or None if their rows differ."""
     encoder, model, theta = small.design.encoder, small.optimum.likelihood.model, small.optimum.theta
     own, other = large.basis.residuals, small.basis.residuals
 
@@ -82,8 +83,15 @@ def _constraints(small: Solution, large: Solution) -> Array:
     try:
         gram, loglik = _rows_with_variables(large.design, small.design).sum(products)
     except DataError:  # A level that only the larger model's rows have.
-        loglik = np.nan
-    if not np.isclose(loglik, small.loglik, rtol=1e-11, atol=1e-9):
+        return None
+    return gram if np.isclose(loglik, small.loglik, rtol=1e-11, atol=1e-9) else None
+
+
+def _constraints(small: Solution, large: Solution) -> Array:
+    """The restrictions that turn the larger model into the smaller."""
+    own, other = large.basis.residuals, small.basis.residuals
+    gram = (_products if large.design.options.groups is None else products_within_groups)(small, large)
+    if gram is None:
         raise DataError(f"The two fits used different rows, values or offsets. {_SAME_ROWS}")
     positions = np.append(large.basis.positions, own.layout.width + small.basis.positions)
     square = own.layout.beside(other.layout).square(gram)[np.ix_(positions, positions)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lrstats.design.design import check_references, make_design, sample_for
-from lrstats.design.formula import parse_formula
+from lrstats.design.formula import Formula, parse_formula
 from lrstats.design.options import Options
 from lrstats.io.frames import column_names, opened
 from lrstats.models.cautions import notes_on
@@ -117,14 +117,19 @@ def ologit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **opt
 def fit_model(formula: str, data: Any, **given: Any) -> Fit:
     """Fit any family, with the keywords of `Options`."""
     options, data = Options.of(**given), opened(data)
+    parsed = formula_for(formula, data, options)
+    design = make_design(parsed, sample_for(data, parsed, options), options)
+    check_references(design)
+    solution = solve(design)
+    return Fit(solution=solution, _notes=announce(notes_on(solution)))
+
+
+def formula_for(formula: str, data: Any, options: Options) -> Formula:
+    """The parsed formula, in which a dot stands for the columns that no option names."""
     reserved = {*options.labels, options.weights, options.offset}
     spare = (
         [name for name in column_names(data) if name not in reserved]
         if isinstance(formula, str) and "." in formula
         else []
     )
-    parsed = parse_formula(formula, spare)
-    design = make_design(parsed, sample_for(data, parsed, options), options)
-    check_references(design)
-    solution = solve(design)
-    return Fit(solution=solution, _notes=announce(notes_on(solution)))
+    return parse_formula(formula, spare)

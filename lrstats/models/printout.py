@@ -41,6 +41,8 @@ def tests_grid(tests: pd.DataFrame) -> Grid:
 
 
 def model_name(solution: Solution) -> str:
+    if solution.design.options.groups is not None:
+        return f"Conditional logistic regression within {solution.design.options.groups}"
     return "Firth's penalised logistic regression" if solution.optimum.firth else _NAMES[solution.design.options.family]
 
 
@@ -88,6 +90,8 @@ def errors_line(solution: Solution) -> str:
             for name, n in zip(options.cluster, covariance.groups.counts, strict=False)
         )
         how = f"{method}, clustered by {listing(counts)}"
+    elif options.groups is not None:
+        how = f"{method}, by {options.groups} ({counted(covariance.cases, 'informative group')})"
     else:
         how = "robust, as in Stata" if method == "robust" else f"robust ({method})"
     basis = "" if covariance.df == np.inf else f", on {covariance.df:,.0f} df"

@@ -10,9 +10,9 @@ from lrstats.core.errors import DataError, SeparationError, listing
 from lrstats.core.rows import pilot
 from lrstats.design.design import Design
 from lrstats.design.formula import term_name
+from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.estimates import Estimates
 from lrstats.inference.sandwich import Covariance, Inflation
-from lrstats.inference.scores import RowScores
 from lrstats.models.weights import Weights, name_weights
 from lrstats.solve.basis import Basis, find_basis
 from lrstats.solve.inverse import orthonormal
@@ -68,15 +68,21 @@ class Solution:
 
 def solve(design: Design) -> Solution:
     basis, parameters, optimum = _maximise(design)
-    weights = name_weights(design, basis, parameters)
+    covariance = Covariance.choose(design.options, design.groups, design.size)
+    return conclude(design, basis, parameters, optimum, name_weights(design, basis, parameters), covariance)
+
+
+def conclude(
+    design: Design, basis: Basis, parameters: Parameters, optimum: Optimum, weights: Weights, covariance: Covariance
+) -> Solution:
+    """From an optimum to the weights' values and errors."""
     limits = np.where(weights.estimated, 0.0, np.nan)
     if optimum.cone is not None:
         limits += optimum.cone.limits(weights.loadings)
         if optimum.cone.null.shape[1] == parameters.size:
             raise _complete_separation(design, weights, limits)
     root = weights.loadings @ optimum.inverse.root
-    covariance = Covariance.choose(design.options, design.groups, design.size)
-    scores = RowScores(optimum.likelihood, optimum.theta)
+    scores = scores_at(optimum.likelihood, optimum.theta)
     inflation = covariance.inflation(
         scores, optimum.inverse.root, root[limits == 0] if covariance.is_sandwich else None
     )
@@ -106,6 +112,8 @@ def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
 
 
 def separation_remedy(design: Design) -> str:
+    if design.options.groups is not None:
+        return "Merge the sparse levels, or leave those terms out."
     if design.options.family != "binary":
         return "Merge the sparse levels or classes, or leave those terms out."
     if design.options.is_survey or design.options.cluster or design.options.vcov not in (None, "classical"):

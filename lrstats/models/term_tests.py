@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lrstats.core.arrays import Array
+from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.distributions import chi2_p, rao_scott_p
 from lrstats.inference.estimates import Estimates, Wald
-from lrstats.inference.scores import RowScores
 from lrstats.models.solution import Solution
 from lrstats.solve.inverse import Inverse, null_space, orthonormal, product, stack
 from lrstats.solve.optimum import Optimum
@@ -56,7 +56,7 @@ def run_tests(solution: Solution, restrictions: Sequence[Restriction]) -> list[T
         if given:
             larger = larger.within(constraints[:given])
             inflation = solution.covariance.inflation(
-                RowScores(larger.likelihood, larger.theta), larger.inverse.root
+                scores_at(larger.likelihood, larger.theta), larger.inverse.root
             ).matrix
         heights = larger.heights_within([restrictions[position].tested for position in positions])
         for position, height in zip(positions, heights, strict=True):
@@ -103,5 +103,5 @@ def _design_effects_under_null(solution: Solution, larger: Optimum, tested: Arra
     if product(tested, flat).any():
         return None
     root = Inverse(likelihood.information(smaller.theta), stack(larger.constraints, flat.T)).root
-    inflation = solution.covariance.inflation(RowScores(likelihood, smaller.theta), root).matrix
+    inflation = solution.covariance.inflation(scores_at(likelihood, smaller.theta), root).matrix
     return Estimates([], np.zeros(len(tested)), tested @ root, inflation, solution.covariance.df).wald().design_effects

@@ -11,9 +11,9 @@ from lrstats.core.matrix import join
 from lrstats.models.solution import Solution
 
 
-def to_statsmodels(solution: Solution) -> Any:
-    """statsmodels builds its result at these weights, without the collinear columns, and takes this covariance."""
-    design, estimates, family = solution.design, solution.estimates, solution.design.options.family
+def model_frames(solution: Solution) -> tuple[pd.Series, pd.DataFrame, Any, Any]:
+    """The outcome, the columns that have weights, the rows' weights and the offset."""
+    design, family = solution.design, solution.design.options.family
     if solution.optimum.firth or solution.optimum.cone is not None:
         raise DataError("statsmodels has no Firth fit and no infinite weights. Merge the sparse levels and fit again.")
     if design.places is None:
@@ -28,7 +28,13 @@ def to_statsmodels(solution: Solution) -> Any:
     index, kept = design.places
     index = index if kept is None else index[kept]
     exog = pd.DataFrame(matrix, index, design.names).iloc[:, solution.basis.kept]
-    endog = pd.Series(y, index, dtype=int, name=design.outcome.name)
+    return pd.Series(y, index, dtype=int, name=design.outcome.name), exog, weights, offset
+
+
+def to_statsmodels(solution: Solution) -> Any:
+    """statsmodels builds its result at these weights, without the collinear columns, and takes this covariance."""
+    estimates, family = solution.estimates, solution.design.options.family
+    endog, exog, weights, offset = model_frames(solution)
     estimated = solution.weights.estimated
     values, covariance = estimates.values[estimated], estimates.covariance[np.ix_(estimated, estimated)]
     if family != "binary" and weights is not None:
@@ -44,14 +50,18 @@ def to_statsmodels(solution: Solution) -> Any:
     result = model.fit(
         start_params=values, method="bfgs", maxiter=0, disp=False, skip_hessian=True, warn_convergence=False
     )
-    inner = result._results
-    inner.mle_retvals["converged"] = True
+    result._results.mle_retvals["converged"] = True
+    adopt_covariance(result._results, solution, covariance)
+    return result
+
+
+def adopt_covariance(inner: Any, solution: Solution, covariance: Any) -> None:
+    """Give an unwrapped statsmodels result this covariance and its reference distribution."""
     inner.normalized_cov_params = inner.cov_params_default = covariance
     if solution.covariance.is_sandwich:
         inner.cov_type, inner.cov_kwds = solution.covariance.method, {"description": "The covariance is from lrstats."}
-    if estimates.df != np.inf:
-        inner.use_t, inner.df_resid_inference = True, estimates.df
-    return result
+    if solution.estimates.df != np.inf:
+        inner.use_t, inner.df_resid_inference = True, solution.estimates.df
 
 
 def _model(family: str, endog: pd.Series, exog: pd.DataFrame, weights: Any, offset: Any) -> Any:

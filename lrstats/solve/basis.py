@@ -52,10 +52,10 @@ class Basis:
     dependence: Array
 
 
-def find_basis(source: Source[Rows], layout: Layout) -> Basis:
+def find_basis(source: Source[Rows], layout: Layout, norms: Array | None = None) -> Basis:
+    """Columns that are differences carry the rounding of the columns they came from, whose `norms` are then given."""
     transform = np.eye(layout.width)
     replaced, aliased = np.zeros((2, layout.width), dtype=bool)
-    norms = None
     while True:
         kept, rebased = np.flatnonzero(~aliased), np.flatnonzero(replaced & ~aliased)
         residuals = Residuals(layout.with_dense(len(rebased)) if len(rebased) else layout, transform[:, rebased].T)

@@ -1,6 +1,6 @@
 """A family's log-likelihood over a source of rows: its value, gradient and information, in one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from lrstats.core.source import Source
 from lrstats.solve.newton import Evaluation, Request
 from lrstats.solve.predictors import Parameters, Predictors
 
-_CANCELLED = 1e-9
+CANCELLED = 1e-9
 
 
 class Divergence(NamedTuple):
@@ -54,7 +54,16 @@ class RowModel:
             return None
         directions, magnitudes, thresholds = map(np.array, zip(*self.divergences, strict=True))
         margins, sizes = self.margins(matrix, y, directions, magnitudes)
-        return (margins > thresholds[:, None, None] + _CANCELLED * sizes).any(axis=0)
+        return (margins > thresholds[:, None, None] + CANCELLED * sizes).any(axis=0)
+
+    def margin_rows(self, rows: Rows, directions: Array, piece: int) -> Iterator[tuple[BlockMatrix, Array, Array]]:
+        """In pieces: a matrix and classes that give the chunk's `margins` along the directions, and which are gone."""
+        for start in range(0, len(rows), piece):
+            some = rows.take(np.arange(start, min(start + piece, len(rows))))
+            matrix = self.matrix(some)
+            gone = self.gone(matrix, some.y)
+            assert gone is not None
+            yield matrix, some.y, gone
 
     def grams(self, matrix: BlockMatrix, rows: Rows, curvature: Any) -> tuple[Gram, ...]:
         """A Gram matrix for each pair of predictors, from unweighted per-row values."""

@@ -104,12 +104,8 @@ def _nominated_margins(rest: Likelihood, null: NullSpace) -> Array | None:
 
     def project(rows: Rows) -> tuple[list[Array], Span]:
         found, largest = [], np.zeros((2, len(directions)))
-        for start in range(0, len(rows), piece):
-            some = rows.take(np.arange(start, min(start + piece, len(rows))))
-            matrix = model.matrix(some)
-            gone = model.gone(matrix, some.y)
-            assert gone is not None
-            margins, sizes = model.margins(matrix, some.y, directions, directions)
+        for matrix, y, gone in model.margin_rows(rows, directions, piece):
+            margins, sizes = model.margins(matrix, y, directions, directions)
             largest = np.maximum(largest, [np.abs(margins * ~gone).max(axis=(1, 2)), sizes.max(axis=(1, 2))])
             margins[np.abs(margins) <= _SLACK * sizes] = 0.0
             found.append(_distinct(margins[:, gone].T))
