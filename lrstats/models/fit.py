@@ -12,6 +12,8 @@ from lrstats.inference.hypotheses import wald_test
 from lrstats.inference.test_result import TestResult, too_little_rank
 from lrstats.models import prediction, printout
 from lrstats.models.coefficients import Coefficients
+from lrstats.models.effects import averaging
+from lrstats.models.effects.result import Effects, Predictions
 from lrstats.models.fit_statistics import fit_statistics
 from lrstats.models.solution import Solution
 from lrstats.models.term_tests import TermTest, dropping, run_tests
@@ -106,6 +108,25 @@ class Fit(Result):
             The interval's confidence level.
         """
         return prediction.predict(self.solution, data, interval, level)
+
+    def effects(self, variables: Any = None, by: Any = None, at: Any = None) -> Effects:
+        """Average marginal effects on the probability scale, through every interaction and transform.
+
+        Parameters
+        ----------
+        variables : str or list of str, optional
+            By default all. Numbers get the average slope; factors and 0/1 variables, the average difference from the
+            reference.
+        by : str or list of str, optional
+            Average within each group of these variables of the model.
+        at : dict, optional
+            Give every row each of these values in turn, as in ``{"age": [30, 60]}``.
+        """
+        return averaging.effects(self.solution, variables, by, at)
+
+    def predictions(self, by: Any = None, at: Any = None) -> Predictions:
+        """Average predicted probabilities, with intervals inside 0–1. `by` and `at` are as in `effects`."""
+        return averaging.predictions(self.solution, by, at)
 
     def to_statsmodels(self) -> Any:
         """The statsmodels result for the same rows, weights and covariance, for what lrstats lacks."""

@@ -9,23 +9,27 @@ from lrstats.core.arrays import Array
 from lrstats.core.errors import listing
 from lrstats.core.labels import label
 from lrstats.design.formula import Term, term_name
+from lrstats.models.effects.plan import SLOPE
+from lrstats.models.effects.result import Effects
 from lrstats.models.fit import Fit
 from lrstats.models.printout import TEST_HEADER, cells_of_test, description, model_name
 from lrstats.models.term_tests import TermTest
 from lrstats.results.grid import Block, Grid
-from lrstats.results.numbers import interval, number, p_equals
+from lrstats.results.numbers import interval, number, p_equals, p_value
+from lrstats.studies.effects import Changes, StudyEffects
 
 ALPHA = 0.05
 
 
 class Step(NamedTuple):
-    """One model: the terms that it adds, the positions of the focus among its weights, and the focus's test."""
+    """One model: the terms that it adds, the positions of the focus among its weights, its test and its effects."""
 
     name: str
     added: Sequence[Term]
     fit: Fit
     weights: Array
     test: TermTest
+    effects: Effects
 
     def odds_ratios(self) -> list[tuple[str, float, float, float]]:
         """The name, odds ratio and 95% bounds of each of the focus's weights."""
@@ -35,11 +39,12 @@ class Step(NamedTuple):
         return [(names[j], odds[j], low[j], high[j]) for j in self.weights]
 
 
-def blocks(steps: Sequence[Step]) -> list[Block]:
+def blocks(steps: Sequence[Step], changes: Changes) -> list[Block]:
     solution = steps[-1].fit.solution
     question = f"{model_name(solution)}: is {_focus(steps)} associated with {solution.design.outcome.name}?"
     added = [f"{step.name}: adds {listing(map(term_name, step.added), most=12)}." for step in steps[1:]]
-    return ["\n".join([question, *description(solution)]), _table(steps, added), verdict(steps)]
+    heading = "\n".join([question, *description(solution), *added])
+    return [heading, _effects_table(steps, changes), _odds_table(steps), verdict(steps)]
 
 
 def verdict(steps: Sequence[Step]) -> str:
@@ -86,7 +91,16 @@ def _size(step: Step) -> str:
         return ""
     name, odds, low, high = step.odds_ratios()[0]
     bounds = "" if np.isnan(low) else f", 95% interval {number(low)} to {number(high)}"
-    return f"odds ratio {number(odds)} for {name}{bounds}; "
+    return f"{_effect_in_words(step)}odds ratio {number(odds)} for {name}{bounds}; "
+
+
+def _effect_in_words(step: Step) -> str:
+    values = step.effects.estimates.values
+    if len(values) > 1 or np.isnan(values[0]):
+        return ""
+    unit = " per unit" if step.effects._labels["contrast"] == [SLOPE] else ""
+    points = number(100 * values[0], 1 if abs(values[0]) >= 0.01 else 2)
+    return f"{'+' * int(values[0] > 0)}{points} percentage points{unit} on average; "
 
 
 def _direction(step: Step) -> str:
@@ -99,20 +113,44 @@ def _direction(step: Step) -> str:
     return f"{way} odds of {design.outcome.name} = {label(design.outcome.classes[1])}"
 
 
-def _table(steps: Sequence[Step], footnotes: list[str]) -> Grid:
-    rows, rules = [], []
+def _model(steps: Sequence[Step], step: Step) -> str:
+    return step.name if step is steps[0] else f"+ {step.name}"
+
+
+def _effects_table(steps: Sequence[Step], changes: Changes) -> Grid:
+    """With several effects, each is a row under its model's name, which keeps the table narrow."""
+    names, moved, rows = steps[-1].effects.names, changes.estimates.columns(), []
+    for position, step in enumerate(steps):
+        table = step.effects.estimates.columns()
+        rows += [[_model(steps, step), *[""] * 4]] * (len(names) > 1)
+        for j, name in enumerate(names):
+            low, high, at = table["conf_low"][j], table["conf_high"][j], (position - 1) * len(names) + j
+            effect = [number(table["estimate"][j]), "" if np.isnan(low) else interval(low, high)]
+            change = [number(moved["estimate"][at]), _p_or_blank(moved["p_value"][at])] if position else ["", ""]
+            rows.append([f"  {name}" if len(names) > 1 else _model(steps, step), *effect, *change])
+    header = ["Model", "Effect", "95% interval", "Change", "p of change"][: 5 if len(steps) > 1 else 3]
+    what = f"effect of {names[0]}" if len(names) == 1 else "effects"
+    title = f"Average marginal {what} on the probability of {changes.subject}"
+    gaps = [*StudyEffects.of({step.name: step.effects for step in steps}).notes]
+    return Grid(header, [row[: len(header)] for row in rows], title, footnotes=gaps)
+
+
+def _p_or_blank(p: float) -> str:
+    return "" if np.isnan(p) else p_value(p)
+
+
+def _odds_table(steps: Sequence[Step]) -> Grid:
+    rows, several = [], any(len(step.weights) > 1 for step in steps)
     for step in steps:
-        if rows and len(step.weights) > 1:
-            rules.append(len(rows))
         tests = cells_of_test(step.test)
-        for position, (name, odds, low, high) in enumerate(step.odds_ratios()):
-            model = "" if position else step.name if step is steps[0] else f"+ {step.name}"
-            bounds = "" if np.isnan(low) else interval(low, high)
-            rows.append([model, name, number(odds), bounds, *([""] * len(tests) if position else tests)])
+        rows += [[_model(steps, step), "", "", *tests]] * several
+        for name, odds, low, high in step.odds_ratios():
+            cells = [number(odds), "" if np.isnan(low) else interval(low, high)]
+            rows.append([f"  {name}", *cells, *[""] * len(tests)] if several else [_model(steps, step), *cells, *tests])
+    footnotes = ["Odds ratios move as controls enter, even with no confounding: compare the models by the effects."]
+    footnotes *= len(steps) > 1
     if _is_moderated(steps[-1]):
-        footnotes = [
-            *footnotes,
-            "The controls involve the focus, so its odds ratios hold only where those terms are zero.",
-        ]
-    header = ["Model", "Term", "Odds ratio", "95% interval", *TEST_HEADER]
-    return Grid(header, rows, labels=2, rules=rules, footnotes=footnotes)
+        footnotes.append("The controls involve the focus, so its odds ratios hold only where those terms are zero.")
+    what = "Odds ratios" if several else f"Odds ratio of {steps[-1].odds_ratios()[0][0]}"
+    header = ["Model", "Odds ratio", "95% interval", *TEST_HEADER]
+    return Grid(header, rows, f"{what}, and tests of the focus", footnotes=footnotes)

@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from lrstats.design.formula import Term, term_name
+from lrstats.models.effects.averaging import planned_effects
+from lrstats.models.effects.plan import Plan
+from lrstats.models.effects.result import Effects
+from lrstats.models.effects.variables import default_names
 from lrstats.models.fit import Fit, tests_frame
 from lrstats.models.solution import Solution
 from lrstats.models.term_tests import TermTest, dropping, run_tests
 from lrstats.results.grid import Block
+from lrstats.results.notes import announce
 from lrstats.results.result import Result, present, record
 from lrstats.studies import printout
+from lrstats.studies.effects import Changes, StudyEffects, changes
 
 
 @record
@@ -48,6 +54,17 @@ class Study(Result):
         """The joint Wald and likelihood-ratio tests of the focus, with a row per model."""
         return tests_frame(self._steps[-1].fit.solution, {step.name: step.test for step in self._steps}, "model")
 
+    def effects(self) -> StudyEffects:
+        """The focus's average marginal effect in each model. Unlike odds ratios, these compare across models."""
+        result = StudyEffects.of({step.name: step.effects for step in self._steps})
+        announce(result._notes)
+        return result
+
+    def changes(self) -> Changes:
+        """How far each block of controls moved the focus's effect, tested by a sandwich stacked across the models."""
+        announce(self._changes._notes)
+        return self._changes
+
     def table(self, **options: Any) -> Any:
         """The models side by side, as `lr.table` sets them, with the blocks of controls as rows."""
         return present("table", self, **options)
@@ -61,16 +78,26 @@ class Study(Result):
         present("report", self, path)
 
     def blocks(self) -> list[Block]:
-        return printout.blocks(self._steps)
+        return printout.blocks(self._steps, self._changes)
 
     @cached_property
     def _steps(self) -> list[printout.Step]:
         focus = next(iter(self._blocks.values()))
         steps = []
-        for name, fit in self._models.items():
+        for (name, fit), (solution, _, effects) in zip(self._models.items(), self._effects, strict=True):
             rows = np.flatnonzero(np.isin(fit.solution.weights.columns, focus_columns(fit.solution, focus)))
-            steps.append(printout.Step(name, self._blocks[name], fit, rows, _test(fit.solution, focus)))
+            steps.append(printout.Step(name, self._blocks[name], fit, rows, _test(solution, focus), effects))
         return steps
+
+    @cached_property
+    def _effects(self) -> list[tuple[Solution, Plan, Effects]]:
+        solutions = [fit.solution for fit in self._models.values()]
+        names = default_names(solutions[0].design)
+        return [(solution, *planned_effects(solution, names)) for solution in solutions]
+
+    @cached_property
+    def _changes(self) -> Changes:
+        return changes(list(self._models), self._effects)
 
 
 def focus_terms(solution: Solution, focus: Sequence[Term]) -> list[int]:

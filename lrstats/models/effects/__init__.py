@@ -1,0 +1,1 @@
+"""Average marginal effects and average predictions, with delta-method errors."""

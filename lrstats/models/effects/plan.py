@@ -1,0 +1,115 @@
+"""The averages to take, and the one pass over the rows that takes them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, listing
+from lrstats.core.labels import label
+from lrstats.core.rows import Rows
+from lrstats.design.columns import Categories, Column, factorise
+from lrstats.models.effects.quantities import Quantities, Totals, shares_at, slopes_in
+from lrstats.models.effects.scene import Model, Scene
+from lrstats.models.effects.variables import Variable, repeated
+
+MOST_GROUPS = 1_000
+SLOPE = "dY/dX"
+
+
+class Line(NamedTuple):
+    """One reported average: the quantity at `plus`, less the one at `minus` if there is one."""
+
+    plus: int
+    minus: int | None = None
+    term: str = ""
+    contrast: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The `quantities` are averaged within each group of `by`, at each of the `points` values in `at`.
+
+    It holds no rows. `classes` are the codes of the classes to report.
+    """
+
+    model: Model
+    quantities: Sequence[Quantities]
+    lines: Sequence[Line]
+    classes: Sequence[int]
+    by: Sequence[str]
+    at: dict[str, Column]
+    points: int
+
+    def totals(self, rows: Rows) -> dict[tuple[Any, ...], tuple[float, Totals]]:
+        """For each group in a chunk: its weight, and the totals of every quantity at every point."""
+        found = {}
+        with np.errstate(all="ignore"):  # What is undefined comes out as NaN, and gets a note.
+            for key, group in self._groups(Scene(self.model, rows.variables, rows.matrix, rows.offset, rows.weights)):
+                parts = [part for scene in self._points(group) for one in self.quantities for part in one.totals(scene)]
+                weight = len(group) if group.weights is None else group.weights.sum()
+                found[key] = (float(weight), Totals(*map(np.concatenate, zip(*parts, strict=True))))
+        return found
+
+    def in_rows(self, scene: Scene) -> Array:
+        """(lines × classes, rows): what is averaged, for a plan with no `by` or `at`."""
+        with np.errstate(all="ignore"):
+            values = np.concatenate([part for one in self.quantities for part in one.in_rows(scene)])
+            return self.reported(values).reshape(-1, len(scene))
+
+    def reported(self, values: Array) -> Array:
+        """(lines, classes, any), from (quantities, shares, any)."""
+        lines = np.stack([values[one.plus] - (0.0 if one.minus is None else values[one.minus]) for one in self.lines])
+        return lines if len(self.classes) == 1 else self.model.shares.to_classes()[0][list(self.classes)] @ lines
+
+    def _points(self, scene: Scene) -> Iterator[Scene]:
+        for point in range(self.points):
+            yield scene.setting({name: repeated(column, point, len(scene)) for name, column in self.at.items()})
+
+    def _groups(self, scene: Scene) -> Iterator[tuple[tuple[Any, ...], Scene]]:
+        if not len(scene):
+            return
+        if not self.by:
+            yield (), scene
+            return
+        columns = [c if isinstance(c := scene.variables[name], Categories) else factorise(c) for name in self.by]
+        order = np.lexsort([column.codes for column in columns])
+        changes = np.any([np.diff(column.codes[order]) != 0 for column in columns], axis=0)
+        check_groups(int(changes.sum()) + 1, self.by)
+        levels = [column.levels.tolist() for column in columns]
+        for rows in np.split(order, np.flatnonzero(changes) + 1):
+            key = tuple(own[column.codes[rows[0]]] for own, column in zip(levels, columns, strict=True))
+            yield key, scene.take(rows)
+
+
+def check_groups(count: int, by: Sequence[str]) -> None:
+    if count > MOST_GROUPS:
+        raise DataError(f"{listing(by)} splits the rows into over {MOST_GROUPS:,} groups. Choose some values with at=.")
+
+
+def effects_of(model: Model, variables: Sequence[Variable]) -> tuple[list[Quantities], list[Line]]:
+    """Slopes for quantities, and for the rest each level's difference from the reference."""
+    quantities: list[Quantities] = []
+    lines: dict[str, list[Line]] = {}
+    start = 0
+    for names, slopes in slopes_in(model, [variable for variable in variables if not variable.levels]):
+        lines |= {name: [Line(start + i, None, name, SLOPE, name)] for i, name in enumerate(names)}
+        quantities.append(slopes)
+        start += len(slopes)
+    for variable in variables:
+        name, levels, base = variable.name, variable.levels, variable.reference
+        if len(levels) > 1:
+            quantities.append(shares_at(model, {name: variable.column(levels)}, len(levels), variable.encoder))
+            words, is_factor = list(map(label, levels)), variable.summary.kind != "measure"
+            lines[name] = [
+                Line(
+                    start + i, start + base, name, f"{word} - {words[base]}", f"{name}[T.{word}]" if is_factor else name
+                )
+                for i, word in enumerate(words)
+                if i != base
+            ]
+            start += len(levels)
+    return quantities, [line for variable in variables for line in lines.get(variable.name, [])]

@@ -1,0 +1,191 @@
+"""Effects, predictions and their differences, as users meet them."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError, unknown
+from lrstats.core.labels import label
+from lrstats.design.options import column_list
+from lrstats.inference.estimates import Estimates
+from lrstats.inference.hypotheses import wald_test
+from lrstats.inference.test_result import TestResult
+from lrstats.results.grid import Block, Grid
+from lrstats.results.numbers import interval, number, p_value
+from lrstats.results.result import Result, present, record
+
+MOST_DIFFERENCES = 50_000
+_HEADINGS = {"model": "Model", "term": "Term", "contrast": "Contrast", "outcome": "Outcome"}
+TAKEN = {*_HEADINGS, "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "p_adjusted"}
+
+
+@record
+class Averages(Result):
+    """Labelled estimates on the probability scale, with their joint covariance.
+
+    `by` and `at` name the columns of `tidy` that those options made. `subject` says whose probability it is, and
+    `errors` how the errors were computed.
+    """
+
+    estimates: Estimates
+    _labels: dict[str, list[Any]]
+    by: tuple[str, ...] = ()
+    at: tuple[str, ...] = ()
+    subject: str
+    errors: str
+
+    @property
+    def names(self) -> list[str]:
+        """Each row's name, for `wald_test`."""
+        return list(self.estimates.names)
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The estimates' covariance."""
+        return pd.DataFrame(self.estimates.covariance, self.names, self.names)
+
+    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per estimate, with its error and its interval at that confidence level."""
+        return pd.DataFrame({**self._labels, **self._columns(level)})
+
+    def wald_test(self, hypothesis: str) -> TestResult:
+        """Test linear restrictions jointly. Rows go by their `names`, or as b1, b2, ...: ``"b1 = b2, b3 = 0"``."""
+        estimates, taken = self.estimates, set(self.estimates.names)
+        numbered = [row for row in range(len(estimates.names)) if f"b{row + 1}" not in taken]
+        rows, names = [*range(len(estimates.names)), *numbered], [*self.names, *(f"b{row + 1}" for row in numbered)]
+        both = replace(estimates, names=names, values=estimates.values[rows], root=estimates.root[rows])
+        return wald_test(both, hypothesis)
+
+    def differences(self, across: str | list[str] | None = None) -> "Differences":
+        """Each later row less each earlier one, among rows that differ only in some columns.
+
+        Parameters
+        ----------
+        across : str or list of str, optional
+            Columns of `tidy`. By default those of `by` and `at`; without any, the contrasts of each factor.
+        """
+        default = [*self.by, *self.at] or [name for name in ("contrast", "outcome") if name in self._labels][:1]
+        varied = default if across is None else list(column_list("across", across))
+        for name in varied:
+            if name not in self._labels:
+                raise unknown("column", name, self._labels)
+        fixed = [name for name in self._labels if name not in varied and (name != "contrast" or "term" not in varied)]
+        sets: dict[tuple[Any, ...], list[int]] = {}
+        for row in range(len(self.estimates.names)):
+            sets.setdefault(tuple(self._labels[name][row] for name in fixed), []).append(row)
+        count = sum(len(rows) * (len(rows) - 1) // 2 for rows in sets.values())
+        if not 0 < count <= MOST_DIFFERENCES:
+            raise DataError(
+                f"There are {count:,} pairs of rows to compare, and it takes from 1 to {MOST_DIFFERENCES:,}. "
+                "Choose the rows with by= or at=, or the column that differs with across=."
+            )
+        earlier, later = np.array([pair for rows in sets.values() for pair in combinations(rows, 2)]).T
+        found, names = self.estimates, self.estimates.names
+
+        def side(name: str, row: int) -> str:
+            return f"({self._labels[name][row]})" if name == "contrast" else label(self._labels[name][row])
+
+        def labelled(name: str, a: int, b: int) -> Any:
+            values = self._labels[name]
+            return values[a] if name in fixed or values[a] == values[b] else f"{side(name, b)} - {side(name, a)}"
+
+        return Differences(
+            estimates=replace(
+                found,
+                names=[f"({names[b]}) - ({names[a]})" for a, b in zip(earlier, later, strict=True)],
+                values=found.values[later] - found.values[earlier],
+                root=found.root[later] - found.root[earlier],
+            ),
+            _labels={
+                name: [labelled(name, *pair) for pair in zip(earlier, later, strict=True)] for name in self._labels
+            },
+            by=tuple(name for name in self.by if name in fixed),
+            at=tuple(name for name in self.at if name in fixed),
+            subject=self.subject,
+            errors=self.errors,
+            of_effects="term" in self._labels,
+            _notes=self._notes,
+        )
+
+    def _columns(self, level: float) -> dict[str, Array]:
+        return self.estimates.columns(level)
+
+    def _blocks(self, title: str, quantity: str, footnotes: list[str]) -> list[Block]:
+        table = self._columns(0.95)
+        tests = {"p_value": "p", "p_adjusted": "p (Holm)"}
+        tests = {column: heading for column, heading in tests.items() if column in table}
+        rows = []
+        for row, value in enumerate(table["estimate"]):
+            words = [_short(values[row]) for values in self._labels.values()]
+            rest = [number(table["std_error"][row]), interval(table["conf_low"][row], table["conf_high"][row])]
+            rest += [p_value(table[column][row]) for column in tests]
+            rows.append([*words, number(value), *([""] * len(rest) if np.isnan(table["std_error"][row]) else rest)])
+        header = [*(_HEADINGS.get(name, name) for name in self._labels), quantity, "Std. error", "95% interval"]
+        grid = Grid([*header, *tests.values()], rows, labels=len(self._labels), footnotes=footnotes)
+        return [f"{title} {self.subject}\n{self.errors}", grid]
+
+    def _over(self) -> list[str]:
+        lines = [f"Averaged over the rows with each value of {' and '.join(self.by)}."] if self.by else []
+        return lines + ([f"Every row is given each value of {' and '.join(self.at)} in turn."] if self.at else [])
+
+
+@record
+class Effects(Averages):
+    """Average marginal effects. `Fit.effects` returns them."""
+
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the effects and their intervals."""
+        return present("plot", self, **options)
+
+    def blocks(self) -> list[Block]:
+        slope = ["dY/dX is the change in probability per unit."] * ("dY/dX" in self._labels["contrast"])
+        return self._blocks("Average marginal effects on the probability of", "Effect", [*slope, *self._over()])
+
+
+@record
+class Predictions(Averages):
+    """Average predicted probabilities. `Fit.predictions` returns them."""
+
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the probabilities and their intervals."""
+        return present("plot", self, **options)
+
+    def blocks(self) -> list[Block]:
+        return self._blocks("Average predicted probability of", "Probability", self._over())
+
+    def _columns(self, level: float) -> dict[str, Array]:
+        """Intervals are symmetric in the log odds, so stay within 0–1. That a probability is 0 needs no test."""
+        table = self.estimates.columns(level)
+        p, margin = table["estimate"], table["conf_high"] - table["estimate"]
+        reach = margin / np.maximum(p * (1 - p), 1e-300)
+        bounds = {"conf_low": expit(logit(p) - reach), "conf_high": expit(logit(p) + reach)}
+        return {"estimate": p, "std_error": table["std_error"], **bounds}
+
+
+@record
+class Differences(Averages):
+    """Pairwise differences. `p_adjusted` is Holm's, over all of them."""
+
+    of_effects: bool
+
+    def blocks(self) -> list[Block]:
+        what = "marginal effects on the probability" if self.of_effects else "predicted probability"
+        return self._blocks(f"Differences in the average {what} of", "Difference", [])
+
+    def _columns(self, level: float) -> dict[str, Array]:
+        from lrstats.evaluation.compare import holm
+
+        table = self.estimates.columns(level)
+        adjusted, tested = np.full(len(self.names), np.nan), ~np.isnan(table["p_value"])
+        if tested.any():
+            adjusted[tested] = holm(table["p_value"][tested])
+        return {**table, "p_adjusted": adjusted}
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) and not value.is_integer() else label(value)
