@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from lrstats.models.to_statsmodels import to_statsmodels
 from lrstats.results.grid import Block
 from lrstats.results.notes import announce
 from lrstats.results.result import Result, present, record
+
+if TYPE_CHECKING:
+    from lrstats.models.diagnostics.result import Diagnostics
 
 
 @record
@@ -127,6 +130,21 @@ class Fit(Result):
     def predictions(self, by: Any = None, at: Any = None) -> Predictions:
         """Average predicted probabilities, with intervals inside 0–1. `by` and `at` are as in `effects`."""
         return averaging.predictions(self.solution, by, at)
+
+    def diagnostics(self) -> "Diagnostics":
+        """Collinearity (GVIF), influence, calibration, linearity in the logit and events per weight.
+
+        An ordinal model also gets the test of proportional odds, for all terms and for each.
+        """
+        from lrstats.models.diagnostics.diagnose import diagnose
+
+        return diagnose(self.solution)
+
+    def proportional_odds_test(self) -> TestResult:
+        """The score test that an ordinal model's weights are the same at every cut point."""
+        from lrstats.models.diagnostics.proportional_odds import proportional_odds_test
+
+        return proportional_odds_test(self.solution)
 
     def to_statsmodels(self) -> Any:
         """The statsmodels result for the same rows, weights and covariance, for what lrstats lacks."""

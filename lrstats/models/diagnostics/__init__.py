@@ -1,0 +1,1 @@
+"""Checks of a fitted model: collinearity, influence, calibration, linearity and proportional odds."""

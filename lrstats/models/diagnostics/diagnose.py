@@ -1,0 +1,126 @@
+"""Run every check, and say in a sentence what matters."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
+
+from lrstats.core.errors import counted, listing
+from lrstats.design.formula import term_name
+from lrstats.evaluation.compare import holm
+from lrstats.models.diagnostics import curves, measures, proportional_odds
+from lrstats.models.diagnostics.result import Diagnostics
+from lrstats.models.diagnostics.score_tests import ScoreTest
+from lrstats.models.solution import Solution
+from lrstats.results.numbers import number, p_equals
+
+ALPHA = 0.05
+HIGH_VIF = 10
+HIGH_COOK = 0.5
+HIGH_LEVERAGE = 0.5
+FEW_EVENTS = 10
+WIDE_GAP = 0.02
+
+
+def diagnose(solution: Solution) -> Diagnostics:
+    collinearity, influence = measures.collinearity(solution), measures.influence(solution)
+    calibration, cases = measures.calibration(solution)
+    bend, events = curves.calibration_test(solution), measures.events_per_weight(solution, cases)
+    linearity, obstacle = _frame(curves.linearity(solution)), proportional_odds.obstacle(solution)
+    linearity["p_adjusted"] = _adjusted(linearity["p_value"])
+    odds = None if obstacle else _frame(proportional_odds.by_term(solution))
+    notes = [
+        *_on_collinearity(solution, collinearity),
+        *_on_influence(influence),
+        *_on_calibration(calibration, bend),
+        *_on_linearity(linearity),
+        *_on_events(solution, events),
+        *(() if odds is None else _on_odds(odds)),
+        *([obstacle] if obstacle and solution.design.options.family == "ordinal" else []),
+    ]
+    return Diagnostics(
+        formula=solution.design.formula.text,
+        events_per_weight=events,
+        calibration_test=bend,
+        rao_scott=solution.covariance.is_sandwich,
+        _collinearity=collinearity,
+        _influence=influence,
+        _calibration=calibration,
+        _linearity=linearity,
+        _proportional_odds=odds,
+        _notes=tuple(notes),
+    )
+
+
+def _frame(tests: dict[str, ScoreTest]) -> pd.DataFrame:
+    return pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="term"), list(ScoreTest._fields))
+
+
+def _adjusted(p_values: pd.Series) -> pd.Series:
+    tested = p_values.dropna().astype(float)
+    return pd.Series(holm(tested.to_numpy()), tested.index).reindex(p_values.index) if len(tested) else p_values
+
+
+def _on_collinearity(solution: Solution, table: pd.DataFrame) -> Iterator[str]:
+    """Terms that share a variable, such as x and x², overlap by construction, and that harms no effect or joint test."""
+    reads = {
+        term_name(term): {n for factor in term for n in factor.node.columns} for term in solution.design.formula.terms
+    }
+    uses = Counter(name for names in reads.values() for name in names)
+    high = table["se_factor"][table["se_factor"] ** 2 > HIGH_VIF]
+    if alone := [
+        f"{term} ({factor:.1f} times)" for term, factor in high.items() if all(uses[n] == 1 for n in reads[term])
+    ]:
+        yield f"Overlap with other terms widens the errors of {listing(alone)}. Test such terms jointly."
+    if lacking := [name for name, names in reads.items() if names and name not in table.index]:
+        yield f"No GVIF for {listing(lacking)}, which has no finite weight."
+
+
+def _on_influence(table: pd.DataFrame) -> Iterator[str]:
+    for column, limit, what in (
+        ("cooks_distance", HIGH_COOK, "a Cook's distance"),
+        ("leverage", HIGH_LEVERAGE, "a leverage"),
+    ):
+        high = table[column][table[column].to_numpy() > limit].sort_values(ascending=False)
+        if len(high):
+            rows = listing((f"{index} ({number(value, 2)})" for index, value in high.items()), most=5)
+            yield (
+                f"The fit leans on {counted(len(high), 'row')} with {what} over {limit}: {rows}. "
+                "Check the values, and whether the finding holds without them."
+            )
+
+
+def _on_calibration(table: pd.DataFrame, test: ScoreTest) -> Iterator[str]:
+    gaps = (table["observed"] - table["predicted"]).abs()
+    if test.p_value < ALPHA:
+        worst = table.iloc[int(gaps.argmax())]
+        advice = "The gaps are small." if gaps.max() < WIDE_GAP else "A curve or an interaction may be missing."
+        yield (
+            f"The predicted probabilities are off in a pattern ({p_equals(test.p_value)}): at worst, "
+            f"{worst['observed']:.1%} is observed where {worst['predicted']:.1%} is predicted. {advice}"
+        )
+
+
+def _on_linearity(table: pd.DataFrame) -> Iterator[str]:
+    bent = table["p_adjusted"][table["p_adjusted"] < ALPHA]
+    if len(bent):
+        terms = listing(f"{term} (adjusted {p_equals(p)})" for term, p in bent.items())
+        yield f"The log odds are not linear in {terms}. Try a transform, or a spline such as ns({bent.index[0]}, df=3)."
+
+
+def _on_events(solution: Solution, events: float) -> Iterator[str]:
+    if events < FEW_EVENTS:
+        can_penalise = solution.design.options.family == "binary" and not solution.covariance.is_sandwich
+        remedy = ", or firth=True" * (can_penalise and not solution.optimum.firth)
+        risk = "imprecise" if solution.optimum.firth else "too large, and tests unreliable"
+        yield f"There are only {events:.1f} events per weight, so weights may be {risk}. Use fewer terms{remedy}."
+
+
+def _on_odds(table: pd.DataFrame) -> Iterator[str]:
+    overall, each = table["p_value"].iloc[0], _adjusted(table["p_value"].iloc[1:])
+    if overall < ALPHA:
+        terms = f", most clearly for {listing(each.index[each < ALPHA])}" if (each < ALPHA).any() else ""
+        yield (
+            f"The odds are not proportional ({p_equals(overall)}){terms}: the weights differ between cut points. "
+            "Compare the effects with those from lr.mlogit."
+        )

@@ -1,0 +1,119 @@
+"""Collinearity, influence, calibration and the number of events, each from at most one pass over the rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+from scipy.special import logit
+
+from lrstats.core.arrays import Array
+from lrstats.core.families import RowTerms
+from lrstats.core.rows import Rows
+from lrstats.design.formula import term_name
+from lrstats.inference.scores import leave_one_out
+from lrstats.models.prediction import Forecaster
+from lrstats.models.printout import is_intercept
+from lrstats.models.solution import Solution
+from lrstats.solve.inverse import Inverse
+
+BINS = 10
+MOST_ROWS_KEPT = 1_000
+_CELLS, _REACH = 4_096, 16.0  # The histogram of log odds that the bins are made from.
+
+
+def collinearity(solution: Solution) -> pd.DataFrame:
+    """Fox and Monette's GVIF: the volume of a term's confidence region, against that with the others known."""
+    design, used = solution.design, (solution.limits == 0) & ~is_intercept(solution)
+    terms = np.array([design.encoder.recipes[column].term for column in solution.weights.columns[used]], dtype=int)
+    found = {}
+    if used.any():
+        root = solution.estimates.root[used]
+        triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
+        inverse = solve_triangular(triangle, np.eye(len(triangle)))
+        for term in np.unique(terms):
+            sides = (np.linalg.qr(side[:, terms == term], mode="r").diagonal() for side in (triangle, inverse.T))
+            log_root, df = sum(np.log(np.abs(side)).sum() for side in sides), int((terms == term).sum())
+            with np.errstate(over="ignore"):
+                found[term_name(design.formula.terms[term])] = (np.exp(2 * log_root), df, np.exp(log_root / df))
+    return pd.DataFrame(list(found.values()), pd.Index(list(found), name="term"), ["gvif", "df", "se_factor"])
+
+
+def influence(solution: Solution) -> pd.DataFrame:
+    """Leverage and Cook's distance, by the data's index.
+
+    Where the rows are not in memory, only the most influential are kept, by their positions among the rows used.
+    """
+    design, optimum = solution.design, solution.optimum
+    model, theta, pairs = optimum.likelihood.model, optimum.theta, solution.parameters.family.pairs
+    root = (Inverse(optimum.likelihood.information(theta)) if optimum.firth else optimum.inverse).root
+    forms = model.predictors.forms(pairs, root @ root.T)
+    rank = len(theta) - (0 if optimum.cone is None else optimum.cone.null.shape[1])
+    is_sampled, keeps_all = design.options.sampling_weights is not None, design.places is not None
+
+    def measure(rows: Rows) -> Array:
+        matrix, terms = model.terms(rows, theta)
+        weight = rows.weights if is_sampled else 1.0  # With frequency weights, one case is left out.
+        curvature = [values * weight for values in terms.curvature]
+        step, leverage = leave_one_out(
+            matrix, RowTerms(terms.loglik, terms.score * weight, iter(curvature)), pairs, forms
+        )
+        if len(pairs) == 1:
+            variances = [leverage / np.maximum(curvature[0], 1e-300)]
+            if (extreme := np.flatnonzero(curvature[0] < 1e-9)).size:
+                variances[0][extreme] = matrix.take(extreme).quadratic(forms[0])
+        else:
+            variances = [matrix.quadratic(form) for form in forms]
+        moved = sum((1 + (a != b)) * step[a] * step[b] * v for (a, b), v in zip(pairs, variances, strict=True))
+        return np.stack([leverage, moved / rank])
+
+    def in_chunk(rows: Rows) -> tuple[int, Array, Array]:
+        runs = np.array_split(np.arange(len(rows)), 1 + len(rows) * len(pairs) // 2**20)
+        found = measure(rows) if len(runs) == 1 else np.hstack([measure(rows.take(run)) for run in runs])
+        kept = np.arange(len(rows)) if keeps_all else np.argsort(-found[1])[:MOST_ROWS_KEPT]
+        return len(rows), kept, found if keeps_all else found[:, kept]
+
+    counts, positions, parts = zip(*design.rows.collect(in_chunk), strict=True)
+    values, columns = np.hstack(parts).T, ["leverage", "cooks_distance"]
+    if design.places is not None:
+        index, kept = design.places
+        return pd.DataFrame(values, index if kept is None else index[kept], columns)
+    places = np.concatenate([own + start for own, start in zip(positions, np.cumsum([0, *counts]), strict=False)])
+    return pd.DataFrame(values, pd.Index(places, name="position"), columns).nlargest(MOST_ROWS_KEPT, "cooks_distance")
+
+
+def calibration(solution: Solution) -> tuple[pd.DataFrame, Array]:
+    """Mean predicted and observed shares in about ten equal bins of each class's probability, and each class's cases."""
+    design, forecaster = solution.design, Forecaster.of(solution)
+    outcome, is_binary, repeats = design.outcome, design.options.family == "binary", design.options.freq_weights
+    shown, classes = [1] if is_binary else list(outcome.shown), len(outcome.classes)
+
+    def histogram(rows: Rows) -> tuple[Array, Array]:
+        probabilities, cases = forecaster.probabilities(rows.matrix, rows.offset)[0], rows.weights if repeats else None
+        sums = np.empty((len(shown), 4, _CELLS + 1))
+        for own, code in zip(sums, shown, strict=True):
+            p = probabilities[code]
+            cells = ((logit(p).clip(-_REACH, _REACH) / _REACH + 1) * (_CELLS / 2) + 0.5).astype(np.intp)
+            each = (cases, rows.weights, rows.weigh(p), rows.weigh(rows.y == code))
+            own[:] = [np.bincount(cells, values, _CELLS + 1) for values in each]
+        return sums, np.bincount(rows.y, cases, classes)
+
+    sums, cases = design.rows.sum(histogram)
+    table: dict[str, list[Any]] = {name: [] for name in ("outcome", "bin", "n", "predicted", "observed")}
+    for code, own in zip(shown, sums, strict=True):
+        own = own[:, own[0] > 0]
+        middle = (own[1].cumsum() - own[1] / 2) / own[1].sum()
+        starts = np.unique((middle * BINS).astype(int), return_index=True)[1]
+        n, weight, predicted, observed = np.add.reduceat(own, starts, axis=1)
+        found = [outcome.classes[code]] * len(n), range(1, len(n) + 1), n.round().astype(int)
+        for column, values in zip(table.values(), (*found, predicted / weight, observed / weight), strict=True):
+            column.extend(values)
+    return pd.DataFrame(table).iloc[:, int(is_binary) :], cases
+
+
+def events_per_weight(solution: Solution, cases: Array) -> float:
+    """The rarest class's cases for each slope of one equation; in an ordinal model, those outside the commonest."""
+    design = solution.design
+    slopes = len(solution.basis.kept) - design.has_intercept
+    events = cases.sum() - cases.max() if design.options.family == "ordinal" else cases.min()
+    return float(events / slopes) if slopes else np.inf

@@ -1,0 +1,59 @@
+"""Does each predictor have the same weight at every cut point?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lrstats.core.errors import DataError
+from lrstats.design.design import MOST_WEIGHTS
+from lrstats.design.formula import term_name
+from lrstats.inference.test_result import TestResult
+from lrstats.models.diagnostics.score_tests import ScoreTest, score_tests
+from lrstats.models.solution import Solution
+
+ALL_TERMS = "All terms"
+
+
+def obstacle(solution: Solution) -> str | None:
+    """Why there is no test, if there is none."""
+    family, cuts, width = (
+        solution.design.options.family,
+        len(solution.design.outcome.classes) - 1,
+        len(solution.basis.kept),
+    )
+    if family != "ordinal":
+        return f"The test of proportional odds is for ordinal models, and this one is {family}. Fit it with lr.ologit."
+    if cuts == 1 or width == 1:
+        return "There is no test of proportional odds: it takes three classes or more, and a predictor."
+    if cuts * width > MOST_WEIGHTS:
+        return f"There is no test of proportional odds: it would take over {MOST_WEIGHTS:,} weights. Merge classes."
+    return None
+
+
+def by_term(solution: Solution) -> dict[str, ScoreTest]:
+    """Score tests against a weight per cut point: for all terms at once, and then for each alone."""
+    design, basis, fitted = solution.design, solution.basis, solution.parameters.forecast
+    cuts, width = len(fitted.index), len(basis.kept)
+    places = np.arange(cuts * width).reshape(cuts, width)
+    index = np.full_like(fitted.index, -1)
+    index[:, basis.positions] = places
+    embedding = np.zeros((places.size, fitted.size))
+    embedding[places, fitted.index[:, basis.positions]] = 1.0
+    # A working column may be a residual on earlier ones, so a term is freed through the model's own columns.
+    in_working = np.linalg.inv(basis.transform[basis.kept]) / fitted.factor[0, basis.positions][:, None]
+    in_working[0] = 0.0  # Each cut point is free already.
+    terms = np.array([design.encoder.recipes[column].term for column in basis.kept])
+    tested = {ALL_TERMS: np.eye(width)[:, 1:]}
+    tested |= {term_name(design.formula.terms[term]): in_working[:, terms == term] for term in np.unique(terms[1:])}
+    directions = [np.kron(np.eye(cuts)[:, 1:], columns) for columns in tested.values()]
+    tests = score_tests(solution, replace(fitted, size=places.size, index=index), embedding, directions)
+    return dict(zip(tested, tests, strict=True))
+
+
+def proportional_odds_test(solution: Solution) -> TestResult:
+    if reason := obstacle(solution):
+        raise DataError(reason)
+    df, statistic, p = by_term(solution)[ALL_TERMS]
+    method = "Rao–Scott score test" if solution.covariance.is_sandwich else "Score test"
+    notes = () if df else ("The model leaves the cut points no freedom to test.",)
+    return TestResult.of(method, "proportional odds", statistic, df, p, solution.covariance.df, notes)
