@@ -23,6 +23,8 @@ from lrstats.text.counting import ngram_sizes
 
 NGRAMS = {"word": 2, "character": 4}
 USUAL_FOLDS = 5
+# In this many texts, the terms that occur once are most of the vocabulary and add next to nothing.
+MANY_TEXTS = 10_000
 # Words are easier to read and quicker, so characters must lower the held-out loss by this share to be chosen.
 CHARACTER_MARGIN = 0.1
 TRIAL_TEXTS, TRIAL_CHARACTERS = 3_000, 1_000_000
@@ -76,7 +78,7 @@ class TextTraining(Result):
 def train_on_text(
     model: Pipeline, rows: Labelled, test: Labelled | None, *, folds: int | None, positive: object
 ) -> TextTraining:
-    """Fit a pipeline that starts with a Vectorizer. Its `unit` and `ngrams` may be None, to have them chosen."""
+    """Fit a pipeline that starts with a Vectorizer. A `unit`, `ngrams` or `min_docs` of None is chosen here."""
     vectorizer, classifier = model[0], model[-1]
     classes, codes = inputs.encode(rows.labels, str(rows.labels.name))
     inputs.check_several(classes, str(rows.labels.name))
@@ -87,6 +89,10 @@ def train_on_text(
     tuned = classifier.alpha == "cv"
     if tuned:
         classifier.set_params(folds=count)
+    if vectorizer.min_docs is None:
+        prunes = len(codes) >= MANY_TEXTS and vectorizer.vocabulary is None and vectorizer.buckets is None
+        vectorizer.min_docs = 2 if prunes else 1
+        notes += ["Terms that only one text holds were left out."] if prunes else []
     if vectorizer.unit is None:
         vectorizer.unit = "word"
         if tuned and vectorizer.ngrams is None and vectorizer.vocabulary is None:

@@ -26,7 +26,7 @@ class Terms:
     weighting
         What a term's count becomes.
     min_docs
-        Leave out terms in fewer texts than this.
+        Leave out terms in fewer texts than this. The default is 1, or 2 from 10,000 texts on.
     max_terms
         Keep only the terms that most texts hold.
     vocabulary
@@ -40,7 +40,7 @@ class Terms:
     unit: Literal["word", "character"] | None = None
     ngrams: str | None = None
     weighting: Literal["tfidf", "count", "presence", "log"] = "tfidf"
-    min_docs: int = 1
+    min_docs: int | None = None
     max_terms: int | None = None
     vocabulary: Path | None = None
     buckets: int | None = None

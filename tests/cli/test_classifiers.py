@@ -85,6 +85,13 @@ def test_options_reach_the_model(cli, options, wanted):
     assert {name: lr.load_model("m.json").get_params()[name] for name in wanted} == wanted
 
 
+def test_a_large_corpus_drops_one_off_terms_unless_told_otherwise(cli, reviews, monkeypatch):
+    monkeypatch.setattr("lrstats.classify.text_training.MANY_TEXTS", len(reviews))
+    for options, wanted in [((), 2), (("--min-docs", 1), 1), (("--buckets", 8), 1)]:
+        assert cli(*TRAIN, "--alpha", 1, *options).status == 0
+        assert lr.load_model("m.json")[0].min_docs == wanted
+
+
 def test_missing_values_are_dropped_in_training_and_keep_their_row_in_prediction(cli, reviews):
     reviews.assign(label=reviews.label.mask(reviews.id == 0), text=reviews.text.mask(reviews.id == 1)).to_csv(
         "reviews.csv"
