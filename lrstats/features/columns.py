@@ -38,7 +38,7 @@ class Features:
         if own is not None and index is not None and not own.equals(index) and own.isin(index).all():
             raise DataError(
                 f"The features and {other} have the same row labels in a different order. "
-                "Put them in one order, as with .loc[index]."
+                "Use features.loc[index] to match them by label, or features.set_axis(index) to match by position."
             )
 
     def check_values(self, matrix: Any, *, signed: bool) -> None:
