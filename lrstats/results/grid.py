@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Grid:
     """Rows of text under a header.
 
-    The first `labels` columns hold names and align left; the rest hold numbers and align right.
+    The first `labels` columns hold names and align left; the rest hold numbers and align right, or are `centred`.
     `rules` are the positions of the rows that have a line above them.
     """
 
@@ -18,6 +18,15 @@ class Grid:
     labels: int = 1
     rules: Sequence[int] = ()
     footnotes: Sequence[str] = ()
+    centred: bool = False
+
+    def side(self, column: int) -> str:
+        return "left" if column < self.labels else "center" if self.centred else "right"
+
+
+def indent(cell: str) -> int:
+    """The spaces that set a level under its factor."""
+    return len(cell) - len(cell.lstrip(" ")) if cell.strip() else 0
 
 
 Block = str | Grid

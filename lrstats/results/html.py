@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from lrstats.results.grid import Block, Grid
+from lrstats.results.grid import Block, Grid, indent
 
 
 def to_html(blocks: Iterable[Block]) -> str:
@@ -19,7 +19,10 @@ def _lines(text: str) -> str:
 def _grid(grid: Grid) -> str:
     def row(cells: Sequence[str], tag: str, ruled: bool = False) -> str:
         rule = ";border-top:1px solid" if ruled else ""
-        styles = [f"text-align:{'left' if i < grid.labels else 'right'}{rule}" for i in range(len(cells))]
+        styles = [f"text-align:{grid.side(i)}{rule}" for i in range(len(cells))]
+        if depth := indent(cells[0]):
+            styles[0] += f";padding-left:{0.7 + depth / 2:g}em"
+            cells = [cells[0][depth:], *cells[1:]]
         inner = "".join(
             f'<{tag} style="{style}">{_lines(cell)}</{tag}>' for cell, style in zip(cells, styles, strict=True)
         )

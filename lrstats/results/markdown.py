@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from lrstats.results.grid import Block, Grid
+from lrstats.results.grid import Block, Grid, indent
 from lrstats.results.plain import visible
 
 # An underscore inside a word, as in log_length, is never emphasis. Pandoc reads @, ^ and ~ as markup.
 _MARKUP = re.compile(r"[\\`*\[\]<>|$~^@]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_RULES = {"left": ":{}-", "center": ":{}:", "right": "-{}:"}
 _BLOCK_MARKER = re.compile(r"^(\d*)([#=+-]|(?<=\d)[.)](?= |$))")
 
 
@@ -32,14 +33,19 @@ def _paragraph(text: str) -> str:
     return written
 
 
+def _cell(text: str) -> str:
+    depth = indent(text) // 2  # Markdown drops leading spaces, but not an em space.
+    return "&emsp;" * depth + escape(text[2 * depth :])
+
+
 def _grid(grid: Grid) -> str:
-    header, *rows = [[escape(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    header, *rows = [[_cell(cell) for cell in row] for row in (grid.header, *grid.rows)]
     widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
 
     def line(cells: Sequence[str]) -> str:
         padded = (cell.ljust(widths[i]) if i < grid.labels else cell.rjust(widths[i]) for i, cell in enumerate(cells))
         return f"| {' | '.join(padded)} |"
 
-    rule = [":".ljust(width, "-") if i < grid.labels else ":".rjust(width, "-") for i, width in enumerate(widths)]
+    rule = [_RULES[grid.side(i)].format("-" * (width - 2)) for i, width in enumerate(widths)]
     title = [f"**{escape(grid.title.strip())}**"] if grid.title.strip() else []
     return "\n\n".join([*title, "\n".join(map(line, [header, rule, *rows])), *map(_paragraph, grid.footnotes)])

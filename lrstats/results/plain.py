@@ -26,9 +26,7 @@ def _grid(grid: Grid) -> str:
     widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
 
     def line(cells: Sequence[str]) -> str:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
-        padded = [cell + gaps[i] if i < grid.labels else gaps[i] + cell for i, cell in enumerate(cells)]
-        return "  ".join(padded).rstrip()
+        return "  ".join(_padded(cell, widths[i], grid.side(i)) for i, cell in enumerate(cells)).rstrip()
 
     rule = "-" * (sum(widths) + 2 * (len(widths) - 1))
     lines = [_paragraph(grid.title)] if grid.title else []
@@ -38,6 +36,13 @@ def _grid(grid: Grid) -> str:
     if grid.footnotes:
         lines += [rule, *map(_paragraph, grid.footnotes)]
     return "\n".join(lines)
+
+
+def _padded(cell: str, width: int, side: str) -> str:
+    gap = width - _width(cell)
+    hanging = len(cell) - len(cell.rstrip("*†"))  # Stars do not move a number off the centre.
+    before = {"left": 0, "right": gap, "center": min((gap + hanging) // 2, gap)}[side]
+    return " " * before + cell + " " * (gap - before)
 
 
 def visible(text: str) -> str:

@@ -21,15 +21,10 @@ def overhangs(grid: Grid) -> list[str]:
 
 def with_minus_signs(cell: str) -> str:
     """A cell of numbers, with true minus signs for the hyphens that stand for them."""
-    return re.sub(r"(?:(?<![\w.)-])|(?<=\de))-(?=\.?\d|inf)", "−", cell)
+    return re.sub(r"(?:(?<![\w.)-])|(?<=\de))-(?=\.?\d|inf|∞)", "−", cell)
 
 
 def lengths(grid: Grid) -> list[int]:
     """The characters in each column's longest line."""
     columns = zip(grid.header, *grid.rows, strict=True)
     return [max(len(line) for cell in column for line in cell.split("\n")) for column in columns]
-
-
-def indent(cell: str) -> int:
-    """The spaces that set a level under its factor."""
-    return len(cell) - len(cell.lstrip(" ")) if cell.strip() else 0

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from lrstats.report.formats.cells import indent, lengths, overhangs, split_number, with_minus_signs
-from lrstats.results.grid import Block, Grid
+from lrstats.report.formats.cells import lengths, overhangs, split_number, with_minus_signs
+from lrstats.results.grid import Block, Grid, indent
 from lrstats.results.plain import visible
 
 PAGE_ROWS = 38
@@ -80,7 +80,7 @@ def _grid(grid: Grid) -> str:
     widths, hanging = lengths(grid), overhangs(grid)
     needed = sum(widths) + 2 * len(widths)
     size = next((size for size, fits in _SIZES.items() if needed <= fits), r"\scriptsize")
-    kinds = ["l" if i < grid.labels else "r" for i in range(len(widths))]
+    kinds = [grid.side(i)[0] for i in range(len(widths))]
     tight = r"\setlength{\tabcolsep}{3pt}" * (needed > _SIZES[r"\normalsize"])
     widest = widths.index(max(widths))
     if needed > _SIZES[size] and widths[widest] > 30:  # Wrap the longest column.
@@ -123,6 +123,8 @@ def _cell(cell: str, kind: str, is_numeric: bool) -> str:
     if not is_numeric:
         return _text(cell, kind)
     number, marks = split_number(cell) or (cell, "")
+    if kind == "c" and marks.startswith(")"):
+        number, marks = number + ")", marks[1:]
     return _text(with_minus_signs(number), kind) + (rf"\rlap{{{_hang(marks)}}}" if marks else "")
 
 
@@ -133,6 +135,6 @@ def _hang(marks: str) -> str:
 
 def _text(cell: str, kind: str) -> str:
     lines = [escape(line.strip(" ")) for line in cell.splitlines()]
-    if len(lines) > 1 and kind in "lr":
+    if len(lines) > 1 and kind in "lcr":
         return rf"\begin{{tabular}}[b]{{@{{}}{kind}@{{}}}}" + r" \\ ".join(lines) + r"\end{tabular}"
     return (rf"\hspace*{{{indent(cell) / 2:g}em}}" if indent(cell) else "") + " ".join(lines)

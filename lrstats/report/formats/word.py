@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from lrstats.report.formats.cells import indent, lengths, overhangs, split_number, with_minus_signs
-from lrstats.results.grid import Block, Grid
+from lrstats.report.formats.cells import lengths, overhangs, split_number, with_minus_signs
+from lrstats.results.grid import Block, Grid, indent
 from lrstats.results.plain import visible
 
 # Word measures in twips, 1,440 to the inch. The page is Letter, with margins of an inch.
@@ -72,8 +72,8 @@ def _table(grid: Grid, room: int) -> str:
 
     def cell(text: str, i: int, borders: str, is_header: bool, stays: bool) -> str:
         shown = text.strip(" ") if i < grid.labels or is_header else with_minus_signs(text.strip(" "))
-        tabs, side = "", "left" if i < grid.labels else "center" if hanging[i] else "right"
-        if hanging[i] and not is_header and split_number(text) and "." in text:
+        tabs, side = "", "center" if hanging[i] else grid.side(i)
+        if hanging[i] and not grid.centred and not is_header and split_number(text) and "." in text:
             # A decimal tab lines up a cell's number without any tab character in it.
             middle = (widths[i] - _PADDING) // 2 - int(points * _TWIPS_A_POINT)
             tabs, side = f'<w:tabs><w:tab w:val="decimal" w:pos="{middle}"/></w:tabs>', "left"

@@ -1,0 +1,89 @@
+"""What readers see in place of the names of columns, terms and weights."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from lrstats.core.errors import DataError, unknown
+from lrstats.core.labels import label
+from lrstats.design.design import Design
+from lrstats.design.factors import Factor, Levels
+from lrstats.design.formula import Term, term_name
+from lrstats.design.syntax import Expression
+
+Labels = Mapping[str, str] | None
+
+_NAME = re.compile(r"""(["']).*?\1|`([^`]*)`|([\w.]+)(?![\w.]| *\(|=[^=])""")
+_POWER = re.compile(r" *(?:\^|\*\*) *([23])(?![\d.])")
+
+
+@dataclass(frozen=True)
+class Names:
+    labels: Mapping[str, str]
+
+    @classmethod
+    def checked(cls, known: Iterable[str], labels: Labels, stored: Labels = None) -> "Names":
+        """One codebook may serve many models, so a key is refused only if it looks misspelt or no key is of use."""
+        if not isinstance(labels, Mapping | None):
+            raise DataError('labels= takes a label for each name, as in labels={"educ": "Years of schooling"}.')
+        given, known = {str(name): str(text) for name, text in (labels or {}).items()}, dict.fromkeys(known)
+        unlabelled = [name.lower() for name in known if name not in given]
+        for name in (name for name in given if name not in known):
+            if not given.keys() & known or get_close_matches(name.lower(), unlabelled, n=1, cutoff=0.8):
+                raise unknown("column or term to label named", name, known)
+        return cls({**(stored or {}), **given})
+
+    @classmethod
+    def of(cls, designs: Iterable[Design], labels: Labels) -> "Names":
+        """The labels that came with the data, and over them the caller's."""
+        known: list[str] = []
+        stored: dict[str, str] = {}
+        for design in designs:
+            known += [design.outcome.name, *design.inputs, *design.options.labels, *design.names]
+            known += [*map(term_name, design.formula.terms), *filter(None, [design.options.weights])]
+            stored |= design.labels
+        return cls.checked(known, labels, stored)
+
+    def __call__(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def factor(self, factor: Expression | Factor) -> str:
+        """A column's label, or a transform with labels for its columns: I(age^2) is Age²."""
+        node = factor.node.args[0] if factor.node.op == "C" else factor.node
+        if factor.name in self.labels or node.op == "column":
+            return self.labels.get(factor.name) or self(node.value)
+
+        def relabel(match: re.Match[str]) -> str:
+            name = match[2] or match[3]
+            return self(name) if name in node.columns else match[0]
+
+        text = factor.name[2:-1] if factor.name.startswith("I(") else factor.name
+        return _POWER.sub(lambda match: "²³"[int(match[1]) - 2], _NAME.sub(relabel, text))
+
+    def term(self, term: Term) -> str:
+        return self.labels.get(term_name(term)) or " × ".join(map(self.factor, term)) or "Intercept"
+
+    def outcome(self, design: Design) -> str:
+        return self.factor(design.formula.outcome)
+
+    def event(self, design: Design) -> str:
+        return f"{self.outcome(design)} = {label(design.outcome.classes[-1])}"
+
+    def weight(self, design: Design, column: int, *, versus: bool = False) -> str:
+        """One model column, as in "Race: black × Age". With `versus`, a lone level names its reference."""
+        recipe, factors = design.encoder.recipes[column], design.encoder.factors
+        if recipe.name in self.labels and not recipe.numbers and len(recipe.levels) == 1:
+            return f"{self.factor(factors[recipe.levels[0][0]])}: {self(recipe.name)}"
+        if recipe.name in self.labels:
+            return self(recipe.name)
+        pieces = []
+        for position, choice in sorted([*recipe.levels, *recipe.numbers]):
+            factor = factors[position]
+            if isinstance(factor, Levels):
+                against = versus and "[T." in recipe.name and len(design.formula.terms[recipe.term]) == 1
+                reference = f" vs {label(factor.levels[factor.reference])}" * against
+                pieces.append(f"{self.factor(factor)}: {label(factor.levels[choice])}{reference}")
+            else:
+                pieces.append(self.factor(factor) + factor.labels[choice].removeprefix(factor.name))
+        return " × ".join(pieces) or "Intercept"
