@@ -160,6 +160,8 @@ class Ranked(Scorer):
         if len(pairs[0][0].positive) >= _LEAST_FOR_DELONG and gains.any():
             # Where ROC curves cross, δ varies more between test sets than under swaps: discount it by that much.
             influence = self._by_unit(sum(first.influence() - second.influence() for first, second in pairs))
+            if self.groups is not None:  # A large group pulls the AUC towards itself, which hides its influence.
+                influence /= 1 - np.bincount(self.groups) / len(self.groups)
             excess = 4 * pairs[0][0].pairs * np.linalg.norm(influence) / np.linalg.norm(gains)
             discount = 1 / max(1.0, float(excess))
         return sign_test(gains, np.ones(len(gains), np.int8), side, plan, discount)
