@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lrstats.core.errors import DataError, counted
+from lrstats.core.threads import single_blas_thread
 from lrstats.design.design import check_references, make_design, sample_for
 from lrstats.design.options import Options
 from lrstats.io.frames import opened
@@ -58,7 +59,8 @@ def clogit(formula: str, data: Any, *, groups: str, **options: Any) -> Fit:
         raise DataError("clogit needs each group's rows together in memory. Load the columns in use with lr.read.")
     design = make_design(parsed, sample, settled)
     check_references(design)
-    solution, grouping = solve_within_groups(design, sample, groups)
+    with single_blas_thread():  # Waking BLAS's threads takes longer than a small fit.
+        solution, grouping = solve_within_groups(design, sample, groups)
     notes = announce([*_notes(grouping, settled), *notes_on(solution)])
     return ConditionalFit(solution=solution, grouping=grouping, _notes=notes)
 
