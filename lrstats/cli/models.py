@@ -1,7 +1,7 @@
 """`lrstats demo`, `lrstats fit` and `lrstats study`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -102,6 +102,8 @@ def fit(
     *,
     groups: str | None = None,
     tests: bool = False,
+    effects: bool = False,
+    diagnostics: bool = False,
     odds: bool = False,
     level: float | None = None,
     interval: Literal["wald", "profile"] | None = None,
@@ -121,6 +123,10 @@ def fit(
         Fit a conditional model, which compares rows within the persons, pairs or matched sets that this column names.
     tests
         Give the Wald and likelihood-ratio test of each term, in place of the weights.
+    effects
+        Give the average marginal effects, in place of the weights.
+    diagnostics
+        Check collinearity, influence, calibration and linearity, in place of the weights.
     odds
         In csv and json, give estimates and intervals as odds ratios. The printout always has both.
     level
@@ -129,16 +135,26 @@ def fit(
         The kind of interval. By default wald, or profile with --firth.
     """
     from lrstats.models.fitting import fit_model
-    from lrstats.models.views import TestsView, WeightsView
+    from lrstats.models.views import EffectsView, TestsView, WeightsView
 
-    if tests and (odds or level is not None or interval):
-        raise DataError("--odds, --level and --interval are for the weights, so they do not combine with --tests.")
+    views = [flag for flag, on in {"--tests": tests, "--effects": effects, "--diagnostics": diagnostics}.items() if on]
+    if len(views) > 1:
+        raise DataError(f"{' and '.join(views)} each give their own table. Choose one.")
+    if views and (odds or interval or (level is not None and not effects)):
+        raise DataError(f"--odds, --level and --interval are for the weights, so they do not combine with {views[0]}.")
     if groups is None:
         fitted = fit_model(formula, reading.open(file), **model.keywords())
     else:
         fitted = lr.clogit(formula, reading.open(file), groups=groups, **model.keywords())
     if tests:
         emit(TestsView(fit=fitted, _notes=fitted._notes), output)
+    elif effects:
+        found = fitted.effects()
+        notes = fitted._notes + found._notes
+        emit(EffectsView(effects=found, level=0.95 if level is None else level, _notes=notes), output)
+    elif diagnostics:
+        checks = fitted.diagnostics()
+        emit(replace(checks, _notes=fitted._notes + checks._notes), output)
     else:
         level = 0.95 if level is None else level
         emit(WeightsView(fit=fitted, odds=odds, level=level, interval=interval, _notes=fitted._notes), output)
@@ -151,6 +167,7 @@ def study(
     outcome: str,
     focus: Repeated,
     controls: Repeated = (),
+    effects: bool = False,
     model: Model = DEFAULT_MODEL,
     reading: Reading = DEFAULT_READING,
     output: Output = DEFAULT_OUTPUT,
@@ -167,6 +184,8 @@ def study(
         Columns or formula terms, tested jointly: race or "age,I(age^2)".
     controls
         Columns or formula terms: a,b,c. Repeat it for blocks that enter in turn, and name one as in Job=city,industry.
+    effects
+        Give only the average marginal effect of the focus in each model.
     """
     from lrstats.io.frames import column_names
 
@@ -180,7 +199,11 @@ def study(
             raise DataError(f"Two blocks of controls are named {name!r}. Give each its own name.")
         blocks[name] = _terms(text, columns)
     terms = [term for text in focus for term in _terms(text, columns)]
-    emit(lr.study(data, outcome=outcome, focus=terms, controls=blocks, **model.keywords()), output)
+    result = lr.study(data, outcome=outcome, focus=terms, controls=blocks, **model.keywords())
+    if effects:
+        found = result.effects()
+        result = replace(found, _notes=result._notes + found._notes)
+    emit(result, output)
 
 
 def _all_names(texts: tuple[str, ...]) -> list[str]:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from lrstats.models import printout
+from lrstats.models.effects.result import Effects
 from lrstats.models.fit import Fit
 from lrstats.results.grid import Block
 from lrstats.results.result import Result, record
@@ -20,6 +21,18 @@ class WeightsView(Result):
 
     def blocks(self) -> list[Block]:
         return printout.blocks(self.fit.solution, self.fit.coefficients, self.level, self.interval)
+
+
+@record
+class EffectsView(Result):
+    effects: Effects
+    level: float
+
+    def tidy(self) -> pd.DataFrame:
+        return self.effects.tidy(self.level)
+
+    def blocks(self) -> list[Block]:
+        return self.effects.blocks(self.level)
 
 
 @record

@@ -43,6 +43,7 @@ def diagnose(solution: Solution) -> Diagnostics:
         events_per_weight=events,
         calibration_test=bend,
         rao_scott=solution.covariance.is_sandwich,
+        has_findings=bool(notes),
         _collinearity=collinearity,
         _influence=influence,
         _calibration=calibration,
@@ -62,7 +63,7 @@ def _adjusted(p_values: pd.Series) -> pd.Series:
 
 
 def _on_collinearity(solution: Solution, table: pd.DataFrame) -> Iterator[str]:
-    """Terms that share a variable, such as x and x², overlap by construction, and that harms no effect or joint test."""
+    """Terms that share a variable, such as x and x², overlap by construction, which harms no effect or joint test."""
     reads = {
         term_name(term): {n for factor in term for n in factor.node.columns} for term in solution.design.formula.terms
     }

@@ -83,7 +83,7 @@ def influence(solution: Solution) -> pd.DataFrame:
 
 
 def calibration(solution: Solution) -> tuple[pd.DataFrame, Array]:
-    """Mean predicted and observed shares in about ten equal bins of each class's probability, and each class's cases."""
+    """Predicted and observed shares in about ten equal bins of each class's probability, and each class's cases."""
     design, forecaster = solution.design, Forecaster.of(solution)
     outcome, is_binary, repeats = design.outcome, design.options.family == "binary", design.options.freq_weights
     shown, classes = [1] if is_binary else list(outcome.shown), len(outcome.classes)

@@ -23,6 +23,7 @@ class Diagnostics(Result):
     events_per_weight: float
     calibration_test: ScoreTest
     rao_scott: bool
+    has_findings: bool
     _collinearity: pd.DataFrame
     _influence: pd.DataFrame
     _calibration: pd.DataFrame
@@ -79,7 +80,7 @@ class Diagnostics(Result):
             f"Events per weight: {self.events_per_weight:,.1f}.",
             f"Influence: Cook's distance is at most {number(worst.max())} (row {label(worst.idxmax())}), "
             f"and leverage {number(self._influence['leverage'].max())}.",
-            f"Calibration: observed and predicted shares differ by at most {number(gaps.max())}{test}.",
+            f"Calibration: bins are off by at most {gaps.max():.3f}{test}.",
             *["The score tests' p-values are Rao–Scott."] * self.rao_scott,
         ]
         rows = [
@@ -93,5 +94,5 @@ class Diagnostics(Result):
             if table is not None:
                 rows = [[term, str(df), number(x, 2), *map(p_value, p)] for term, df, x, *p in table.itertuples()]
                 grids.append(Grid(["Term", "df", "Score χ²", "p", "p (Holm)"][: table.shape[1] + 1], rows, title))
-        verdict = [] if self._notes else ["None of these checks shows a problem."]
+        verdict = [] if self.has_findings else ["None of these checks shows a problem."]
         return ["\n".join(lines), *(grid for grid in grids if grid.rows), *verdict]

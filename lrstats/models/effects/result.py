@@ -115,8 +115,8 @@ class Averages(Result):
     def _columns(self, level: float) -> dict[str, Array]:
         return self.estimates.columns(level)
 
-    def _blocks(self, title: str, quantity: str, footnotes: list[str]) -> list[Block]:
-        table = self._columns(0.95)
+    def _blocks(self, title: str, quantity: str, footnotes: list[str], level: float = 0.95) -> list[Block]:
+        table = self._columns(level)
         tests = {"p_value": "p", "p_adjusted": "p (Holm)"}
         tests = {column: heading for column, heading in tests.items() if column in table}
         rows = []
@@ -125,7 +125,8 @@ class Averages(Result):
             rest = [number(table["std_error"][row]), interval(table["conf_low"][row], table["conf_high"][row])]
             rest += [p_value(table[column][row]) for column in tests]
             rows.append([*words, number(value), *([""] * len(rest) if np.isnan(table["std_error"][row]) else rest)])
-        header = [*(_HEADINGS.get(name, name) for name in self._labels), quantity, "Std. error", "95% interval"]
+        header = [*(_HEADINGS.get(name, name) for name in self._labels), quantity, "Std. error"]
+        header.append(f"{100 * level:g}% interval")
         grid = Grid([*header, *tests.values()], rows, labels=len(self._labels), footnotes=footnotes)
         return [f"{title} {self.subject}\n{self.errors}", grid]
 
@@ -142,9 +143,9 @@ class Effects(Averages):
         """A matplotlib figure of the effects and their intervals."""
         return present("plot", self, **options)
 
-    def blocks(self) -> list[Block]:
+    def blocks(self, level: float = 0.95) -> list[Block]:
         slope = ["dY/dX is the change in probability per unit."] * ("dY/dX" in self._labels["contrast"])
-        return self._blocks("Average marginal effects on the probability of", "Effect", [*slope, *self._over()])
+        return self._blocks("Average marginal effects on the probability of", "Effect", [*slope, *self._over()], level)
 
 
 @record
