@@ -12,6 +12,7 @@ from lrstats.core.source import Chunks
 
 _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2**22
+_ONE_BLOCK_CELLS = 2**15  # Up to here, padding costs less than the calls for more blocks.
 _SIZE_RATIO = 1.3  # Groups whose sizes differ by less may share a block.
 _ROUNDING = 4 * np.finfo(float).eps
 
@@ -71,6 +72,9 @@ def arrange(rows: Rows, ids: Array, sizes: Array, events: Array) -> Chunks[Group
 def _members(sizes: Array, rarer: Array) -> Iterator[Array]:
     """The groups of each block. Those with one event stay apart, because they need no recursion."""
     groups = np.flatnonzero(rarer)
+    if len(groups) * int(sizes[groups].max()) * int(rarer.max()) <= _ONE_BLOCK_CELLS:
+        yield groups
+        return
     kinds = 2 * (np.log(sizes[groups]) / np.log(_SIZE_RATIO)).astype(int) + (rarer[groups] > 1)
     order = np.lexsort((rarer[groups], kinds))
     for alike in np.split(groups[order], np.flatnonzero(np.diff(kinds[order])) + 1):

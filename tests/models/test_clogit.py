@@ -37,9 +37,9 @@ def fitted(name, formula=None, **options):
     return lr.clogit(formula or own, load(data), **given, **options)
 
 
-def panel(groups=60, seed=0):
-    rng = np.random.default_rng(seed)
-    g = rng.permutation(np.repeat(np.arange(groups), rng.integers(1, 9, groups)))
+def panel(groups=60, sizes=(1, 9)):
+    rng = np.random.default_rng(0)
+    g = rng.permutation(np.repeat(np.arange(groups), rng.integers(*sizes, groups)))
     level = rng.normal(size=groups)[g]
     x, z = rng.normal(size=(2, len(g))) + level
     y = (rng.logistic(size=len(g)) < x - 0.5 * z + level).astype(int)
@@ -108,6 +108,7 @@ def test_clustered_errors_follow_their_definitions_and_count_informative_cluster
             lr.clogit("y ~ x + z", data, groups="g", cluster=cluster, vcov="CR1").vcov, sums.T @ sums * 6 / 5, 1e-6
         )
     monkeypatch.setattr("lrstats.inference.sandwich._BATCH_CELLS", 4)
+    monkeypatch.setattr("lrstats.solve.conditional_blocks._ONE_BLOCK_CELLS", 0)
     assert_same(fit, lr.clogit("y ~ x + z", data, groups="g", cluster="town"))
 
 
@@ -179,7 +180,7 @@ def test_a_far_out_row_is_not_separation(outcome):
 
 @pytest.mark.parametrize("name", ["panel", "large"])
 def test_separated_rows_leave_their_groups(name):
-    data = panel() if name == "panel" else load("large").rename(columns={"group": "g"})
+    data = panel() if name == "panel" else panel(4, sizes=(70, 90))
     sure = (data["y"] == 1) & (data.index % 5 == 0)
     data = data.assign(a=sure * (1 + data["x"] ** 2) + data["z"] ** 2, b=data["z"] ** 2)
     fit = lr.clogit("y ~ x + a + b", data, groups="g", vcov="robust")
