@@ -4,22 +4,27 @@ The stack's estimating equations are every model's score and, for each effect, t
 the changes in the effects are wanted, so each row's scores are projected on those before any product is taken.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from lrstats.core.arrays import Array
 from lrstats.core.matrix import Gram
 from lrstats.core.rows import Rows
-from lrstats.core.source import Keyed, Source
+from lrstats.core.source import Keyed, Source, total
 from lrstats.inference.jackknife import jackknife_steps
 from lrstats.inference.scores import Batch, RowScores, keyed, leave_one_out
 from lrstats.models.effects.plan import Plan
 from lrstats.models.effects.result import Effects
-from lrstats.models.effects.scene import Scene
+from lrstats.models.effects.scene import Scene, some_variables
 from lrstats.models.solution import Solution
 from lrstats.solve.likelihood import RowModel
+
+T = TypeVar("T")
+
+_MOST_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,14 @@ class _Stack:
     layers: Sequence[_Layer]
     weight: float
     known: Array
+
+    def runs(self, rows: Rows) -> Iterator[Rows]:
+        """A chunk in pieces small enough to hold every effect for every row."""
+        count = 1 + len(rows) * len(self.known) // _MOST_CELLS
+        if count == 1:
+            return iter([rows])
+        runs = np.array_split(np.arange(len(rows)), count)
+        return (replace(rows.take(run), variables=some_variables(rows.variables, run)) for run in runs)
 
     def influence(self, rows: Rows) -> Array:
         """(changes, rows)."""
@@ -94,7 +107,7 @@ class ChangeScores:
             influence = stack.influence(rows)
             return rows.weigh(influence if multiplier is None else influence * multiplier(rows)) @ influence.T
 
-        return self.rows.sum(products)
+        return self._sum(products)
 
     def by_group(self, batch: Batch) -> Array:
         stack = self.stack
@@ -127,4 +140,8 @@ class ChangeScores:
                 lambda local, count: np.stack([np.bincount(local, one, count) for one in values], axis=1).astype(float),
             )
 
-        return self.rows.sum(sums).full()
+        return self._sum(sums).full()
+
+    def _sum(self, function: Callable[[Rows], T]) -> T:
+        stack = self.stack
+        return self.rows.sum(lambda rows: total(map(function, stack.runs(rows))))

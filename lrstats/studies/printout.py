@@ -1,6 +1,8 @@
 """A study in words and tables."""
 
+import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from lrstats.models.printout import TEST_HEADER, cells_of_test, description, mod
 from lrstats.models.term_tests import TermTest
 from lrstats.results.grid import Block, Grid
 from lrstats.results.numbers import interval, number, p_equals, p_value
+from lrstats.results.plain import WIDTH
 from lrstats.studies.effects import Changes, StudyEffects
 
 ALPHA = 0.05
@@ -44,7 +47,7 @@ def blocks(steps: Sequence[Step], changes: Changes) -> list[Block]:
     question = f"{model_name(solution)}: is {_focus(steps)} associated with {solution.design.outcome.name}?"
     added = [f"{step.name}: adds {listing(map(term_name, step.added), most=12)}." for step in steps[1:]]
     heading = "\n".join([question, *description(solution), *added])
-    return [heading, _effects_table(steps, changes), _odds_table(steps), verdict(steps)]
+    return [heading, _narrowed(_effects_table(steps, changes)), _narrowed(_odds_table(steps)), verdict(steps)]
 
 
 def verdict(steps: Sequence[Step]) -> str:
@@ -111,6 +114,16 @@ def _direction(step: Step) -> str:
     if design.options.family == "ordinal":
         return f"{way} values of {design.outcome.name}"
     return f"{way} odds of {design.outcome.name} = {label(design.outcome.classes[1])}"
+
+
+def _narrowed(grid: Grid) -> Grid:
+    """Fold the names that would make the table too wide."""
+    _, *numbers = zip(grid.header, *grid.rows, strict=True)
+    room, rows = max(12, WIDTH - sum(2 + max(map(len, column)) for column in numbers)), []
+    for name, *cells in grid.rows:
+        first, *rest = [name] if len(name) <= room else textwrap.wrap(name, room, subsequent_indent="    ") or [""]
+        rows += [[first, *cells], *([line, *[""] * len(cells)] for line in rest)]
+    return replace(grid, rows=rows)
 
 
 def _model(steps: Sequence[Step], step: Step) -> str:

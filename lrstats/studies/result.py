@@ -52,11 +52,11 @@ class Study(Result):
 
     def tests(self) -> pd.DataFrame:
         """The joint Wald and likelihood-ratio tests of the focus, with a row per model."""
-        return tests_frame(self._steps[-1].fit.solution, {step.name: step.test for step in self._steps}, "model")
+        return tests_frame(next(reversed(self._models.values())).solution, self._tests, "model")
 
     def effects(self) -> StudyEffects:
         """The focus's average marginal effect in each model. Unlike odds ratios, these compare across models."""
-        result = StudyEffects.of({step.name: step.effects for step in self._steps})
+        result = StudyEffects.of({name: own for name, (*_, own) in zip(self._models, self._effects, strict=True)})
         announce(result._notes)
         return result
 
@@ -69,13 +69,13 @@ class Study(Result):
         """The models side by side, as `lr.table` sets them, with the blocks of controls as rows."""
         return present("table", self, **options)
 
-    def plot(self, **options: Any) -> Any:
-        """A matplotlib figure of the focus's effect in each model."""
-        return present("plot", self, **options)
+    def plot(self, kind: str = "effects", **options: Any) -> Any:
+        """A matplotlib figure of the focus's "effects" or "odds" ratios in each model. It takes `labels=`, `level=`."""
+        return present("plot", self, kind=kind, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML page on this study."""
-        present("report", self, path)
+    def report(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write a self-contained HTML page on this study. It takes `labels=` and `title=`."""
+        present("report", self, path, **options)
 
     def blocks(self) -> list[Block]:
         return printout.blocks(self._steps, self._changes)
@@ -84,10 +84,15 @@ class Study(Result):
     def _steps(self) -> list[printout.Step]:
         focus = next(iter(self._blocks.values()))
         steps = []
-        for (name, fit), (solution, _, effects) in zip(self._models.items(), self._effects, strict=True):
+        for (name, fit), (*_, effects) in zip(self._models.items(), self._effects, strict=True):
             rows = np.flatnonzero(np.isin(fit.solution.weights.columns, focus_columns(fit.solution, focus)))
-            steps.append(printout.Step(name, self._blocks[name], fit, rows, _test(solution, focus), effects))
+            steps.append(printout.Step(name, self._blocks[name], fit, rows, self._tests[name], effects))
         return steps
+
+    @cached_property
+    def _tests(self) -> dict[str, TermTest]:
+        focus = next(iter(self._blocks.values()))
+        return {name: _test(fit.solution, focus) for name, fit in self._models.items()}
 
     @cached_property
     def _effects(self) -> list[tuple[Solution, Plan, Effects]]:

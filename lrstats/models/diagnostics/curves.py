@@ -56,7 +56,8 @@ def linearity(solution: Solution) -> dict[str, ScoreTest]:
             factor = design.encoder.factors[recipe.numbers[0][0]]
             if len(solution.term_columns[recipe.term]) == 1 and all(uses[name] == 1 for name in factor.node.columns):
                 rows[factor.name] = row
-    equations, names, tests = family.classes - 1, list(rows), {}
+    equations, names = family.classes - 1, list(rows)
+    tests: dict[str, ScoreTest] = {}
     pattern = np.eye(equations) if isinstance(family, Multinomial) else np.ones((1, equations))
     size = max(1, _COLUMNS_PER_PASS // (2 * len(pattern)))
     for batch in (names[start : start + size] for start in range(0, len(names), size)):

@@ -29,10 +29,10 @@ def collinearity(solution: Solution) -> pd.DataFrame:
     found = {}
     if used.any():
         root = solution.estimates.root[used]
-        triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
+        triangle: Any = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
         inverse = solve_triangular(triangle, np.eye(len(triangle)))
         for term in np.unique(terms):
-            sides = (np.linalg.qr(side[:, terms == term], mode="r").diagonal() for side in (triangle, inverse.T))
+            sides = (np.linalg.qr(side[:, terms == term]).R.diagonal() for side in (triangle, inverse.T))
             log_root, df = sum(np.log(np.abs(side)).sum() for side in sides), int((terms == term).sum())
             with np.errstate(over="ignore"):
                 found[term_name(design.formula.terms[term])] = (np.exp(2 * log_root), df, np.exp(log_root / df))

@@ -104,9 +104,10 @@ def _by(design: Design, by: Any, grid: _Grid) -> list[str]:
 
 
 def _grid(design: Design, model: Model, at: Any) -> _Grid:
-    if at is not None and not isinstance(at, Mapping):
+    at = {} if at is None else at
+    if not isinstance(at, Mapping):
         raise DataError('at= takes values for each variable, as in at={"age": [30, 60]}.')
-    variables = [column_variable(design, name, "at") for name in at or {}]
+    variables = [column_variable(design, name, "at") for name in at]
     settings = [variable.settings(at[variable.name]) for variable in variables]
     _check_size(prod(map(len, settings)))
     points, notes = list(product(*settings)), []
@@ -171,6 +172,7 @@ def _fields(
     )
     return {
         "estimates": estimates,
+        "labels": design.labels,
         "_labels": {column: [row[column] for row in labels] for column in labels[0]},
         "by": tuple(columns[: len(plan.by)]),
         "at": tuple(columns[len(plan.by) :]),

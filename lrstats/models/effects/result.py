@@ -1,6 +1,6 @@
 """Effects, predictions and their differences, as users meet them."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from itertools import combinations
 from typing import Any
 
@@ -38,6 +38,7 @@ class Averages(Result):
     at: tuple[str, ...] = ()
     subject: str
     errors: str
+    labels: dict[str, str] = field(default_factory=dict)  # The variables' labels, for plots.
 
     @property
     def names(self) -> list[str]:

@@ -108,8 +108,7 @@ class Scene:
 
     def take(self, rows: Array) -> "Scene":
         offset, weights = (None if vector is None else vector[rows] for vector in (self.offset, self.weights))
-        variables = Variables({name: self.variables[name][rows] for name in self.variables.columns}, len(rows))
-        return Scene(self.model, variables, self.matrix.take(rows), offset, weights)
+        return Scene(self.model, some_variables(self.variables, rows), self.matrix.take(rows), offset, weights)
 
     @cached_property
     def wide(self) -> BlockMatrix:
@@ -134,6 +133,10 @@ class Scene:
     def _limits(self) -> tuple[Array, Array]:
         probabilities, diverging = self.model.forecaster.probabilities(self.matrix, self.offset)
         return probabilities, np.zeros(len(self), dtype=bool) if diverging is None else diverging
+
+
+def some_variables(variables: Variables, rows: Array) -> Variables:
+    return Variables({name: variables[name][rows] for name in variables.columns}, len(rows))
 
 
 def column_sums(matrix: BlockMatrix, row_values: Array) -> Array:

@@ -11,7 +11,7 @@ import pandas as pd
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing, unknown
 from lrstats.core.labels import find_level
-from lrstats.design.census import Summary, combine, count_column
+from lrstats.design.census import Summary
 from lrstats.design.columns import Categories, Column, days
 from lrstats.design.design import Design
 from lrstats.design.encoder import Encoder
@@ -115,8 +115,8 @@ def find_variable(design: Design, name: str) -> Variable:
         summary = Summary("declared", totals=dict.fromkeys(factor.levels, 1.0), known_levels=factor.levels)
         return Variable(name, summary, encoder, factor.node, factor.reference)
     node, learned = factor.node, encoder.learned
-    census = design.rows.sum(lambda rows: count_column(numbers(node, rows.variables, learned), None))
-    return Variable(name, combine(census), encoder, node)
+    others = design.rows.sum(lambda rows: np.isin(numbers(node, rows.variables, learned), (0, 1), invert=True).sum())
+    return Variable(name, Summary("measure", values=None if others else (0.0, 1.0)), encoder, node)
 
 
 def repeated(column: Column, position: int, count: int) -> Column:
