@@ -58,14 +58,16 @@ def solve_within_groups(design: Design, sample: Sample, column: str) -> tuple[So
     clusters, counts = _informative_clusters(design, grouping, rows.groups)
     design = replace(design, groups=Groups(counts))
     blocks = arrange(replace(rows, groups=clusters), grouping.ids, grouping.sizes, grouping.events)
-    basis = find_basis(blocks, blocks.chunks[0].matrix.layout, np.sqrt(blocks.sum(lambda block: block.squares)))
+    squares, count = blocks.sum(lambda block: (block.squares, len(block)))
+    basis = find_basis(blocks, blocks.chunks[0].matrix.layout, np.sqrt(squares))
     if not len(basis.kept):
         raise DataError(
             f"No term of {design.formula.text} varies within a group of {column} that holds both outcomes, so nothing "
             "can be estimated. Add a term that does, or use lr.logit with cluster=."
         )
     parameters = parameterise(design.outcome.family, basis)
-    model = GroupModel(parameters.family, parameters.fitted)
+    cancelled = np.sqrt(squares[basis.kept] / count) / np.maximum(basis.span.high, -basis.span.low)
+    model = GroupModel(parameters.family, parameters.fitted, rounding=min(1e-15 * cancelled.max(), 1e-10))
     likelihood = Likelihood(blocks, model, parameters.spread, np.zeros(parameters.size))
     optimum = maximise(likelihood, Climb(likelihood.neutral))
     units = int(grouping.informative.sum())

@@ -17,6 +17,7 @@ from lrstats.solve.conditional_blocks import GroupBlock
 from lrstats.solve.conditional_sums import GroupTerms, group_terms
 from lrstats.solve.likelihood import CANCELLED, RowModel
 
+_EXTREME = 15.0  # A range of log odds.
 _FEW_PAIRS = 1_000
 _MOST_PAIRS = 5_000_000
 _MOST_HULL_DIMENSIONS = 5
@@ -29,14 +30,14 @@ class GroupModel(RowModel):
     def by_group(self, block: GroupBlock, theta: Array, information: bool) -> tuple[Array, GroupTerms]:
         """The (width, rows, groups) columns, and the terms at θ."""
         columns, live = self._remaining(block)
-        return columns, _terms(block, columns, live, self.predictors.coefficients(theta)[0], information)
+        return _terms(block, columns, live, self.predictors.coefficients(theta)[0], information)
 
     def sums(self, rows: Any, coefficients: Array, information: Sequence[bool]) -> tuple[Any, ...]:
         columns, live = self._remaining(rows)
-        flat = columns.reshape(len(columns), -1)
-        logliks, gradients, grams = np.empty(len(coefficients)), np.empty((len(coefficients), len(flat))), []
+        logliks, gradients, grams = np.empty(len(coefficients)), np.empty((len(coefficients), len(columns))), []
         for position, wanted in enumerate(information):
-            terms = _terms(rows, columns, live, coefficients[position, 0], wanted)
+            measured, terms = _terms(rows, columns, live, coefficients[position, 0], wanted)
+            flat = measured.reshape(len(columns), -1)
             logliks[position], gradients[position] = terms.loglik.sum(), flat @ terms.residual.ravel()
             square = None if terms.curved is None else flat @ terms.curved.reshape(flat.shape).T
             grams.append(None if square is None else (Gram((square + square.T) / 2, (), (), ()),))
@@ -82,11 +83,20 @@ class GroupModel(RowModel):
         return live
 
 
-def _terms(block: GroupBlock, columns: Array, live: Array, coefficients: Array, information: bool) -> GroupTerms:
+def _terms(
+    block: GroupBlock, columns: Array, live: Array, coefficients: Array, information: bool
+) -> tuple[Array, GroupTerms]:
     eta = coefficients @ columns.reshape(len(columns), -1)
     if block.offset is not None:
         eta += block.offset
-    return group_terms(eta.reshape(live.shape), block.events & live, live, columns if information else None)
+    eta, events = eta.reshape(live.shape), block.events & live
+    if np.ptp(eta) > _EXTREME:
+        # Measured from a row that is still in doubt, a nearly certain row's tiny share is not lost in rounding,
+        # which would make a diverging weight look settled.
+        groups = np.arange(live.shape[1])
+        doubtful = np.where(live, -eta, np.inf).argsort(axis=0)[events.sum(axis=0) - 1, groups]
+        columns = columns - columns[:, doubtful, groups][:, None]
+    return columns, group_terms(eta, events, live, columns if information else None)
 
 
 def _pairs(points: Array, events: Array, used: Array) -> tuple[Array, Array]:

@@ -53,14 +53,14 @@ class NullSpace(NamedTuple):
     error: float
 
 
-def null_space(square: Array, constraints: Array | None = None) -> NullSpace:
+def null_space(square: Array, constraints: Array | None = None, rounding: float = 0.0) -> NullSpace:
     """The directions within the constraints in which a positive semi-definite matrix is flat."""
     scale, normals, square = _equilibrate(square, constraints)
     factor, order, rank, _ = dpstrf(square if normals is None else square + normals @ normals.T, lower=True, tol=_NULL)
     bound, free = order[:rank] - 1, order[rank:] - 1
     vectors = np.zeros((len(square), len(free)))
     vectors[free, np.arange(len(free))] = 1.0
-    error = 1e-13
+    error = 1e-13 + rounding  # That of the factorisation, and that of the rows which were summed.
     if rank and len(free):
         vectors[bound] = -solve_triangular(factor[:rank, :rank], factor[rank:, :rank].T, lower=True, trans="T")
         error /= factor[rank - 1, rank - 1] ** 2

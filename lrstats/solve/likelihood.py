@@ -32,6 +32,7 @@ class RowModel:
     family: Family
     predictors: Predictors
     divergences: tuple[Divergence, ...] = ()
+    rounding: float = 0.0  # The columns' relative error, where they are differences of larger numbers.
 
     def matrix(self, rows: Rows) -> BlockMatrix:
         return self.predictors.widen(rows.matrix, rows.y)

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError
+from lrstats.core.errors import DataError, SeparationError
 from lrstats.core.rows import Rows
-from lrstats.core.source import Span
+from lrstats.core.source import Gathered, Span
 from lrstats.solve.inverse import NullSpace, null_space, product, stack
 from lrstats.solve.likelihood import Divergence, Likelihood
 from lrstats.solve.newton import Climb, Peak, climb
 
 _MOST_ROUNDS = 20
 _SLACK = 1e-9
+_MOST_STREAMED = 2**23  # Numbers in the distinct margins that are brought in from outside memory.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def find_cone(likelihood: Likelihood, stalled: Peak, constraints: Array | None) 
         exact = np.zeros_like(peak.theta)
         nominated += [Divergence(peak.step, exact, 0.01), Divergence(peak.theta, exact, 20.0)]
         rest = likelihood.without(nominated)
-        null = null_space(rest.information(likelihood.neutral), constraints)
+        null = null_space(rest.information(likelihood.neutral), constraints, rest.model.rounding)
         (peak,) = climb(rest, [Climb(peak.theta, stack(constraints, null.vectors.T), watch=True)])
         if peak.converged:
             margins = _nominated_margins(rest, null) if len(null.free) else None
@@ -102,19 +103,31 @@ def _nominated_margins(rest: Likelihood, null: NullSpace) -> Array | None:
     model, directions = rest.model, null.vectors.T
     piece = max(64, 2**21 // (len(directions) * model.family.classes))
 
-    def project(rows: Rows) -> tuple[list[Array], Span]:
+    most = np.inf if rest.source.resident else _MOST_STREAMED
+
+    def compact(found: list[Array]) -> Array:
+        margins = _distinct(np.concatenate(found))
+        if margins.size > most:
+            raise SeparationError(
+                f"The predictors seem to separate the outcome in over {len(margins):,} distinct rows, too many to "
+                "tell which weights are infinite without loading the data. Fit a sample of the rows to find the "
+                "term that gives the outcome away, and leave it out."
+            )
+        return margins
+
+    def project(rows: Rows) -> tuple[Gathered[Array], Span]:
         found, largest = [], np.zeros((2, len(directions)))
         for matrix, y, gone in model.margin_rows(rows, directions, piece):
             margins, sizes = model.margins(matrix, y, directions, directions)
             largest = np.maximum(largest, [np.abs(margins * ~gone).max(axis=(1, 2)), sizes.max(axis=(1, 2))])
             margins[np.abs(margins) <= _SLACK * sizes] = 0.0
             found.append(_distinct(margins[:, gone].T))
-        return found, Span(largest, largest)
+        return Gathered(np.concatenate(found), len, compact), Span(largest, largest)
 
     found, largest = rest.source.sum(project)
     # The information resolves only the square root of what the rows do, so the rows have the last word.
     leak, size = largest.high
-    return None if (leak > 10 * null.error * size).any() else _distinct(np.concatenate(found))
+    return None if (leak > 10 * null.error * size).any() else found.whole()
 
 
 def _largest_cone(null: Array, margins: Array) -> Cone | None:

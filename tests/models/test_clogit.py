@@ -195,6 +195,19 @@ def test_separated_rows_leave_their_groups(name):
         lr.clogit("y ~ x + a", data.assign(a=data["y"] + 5 * data["g"] + data["x"]), groups="g")
 
 
+def test_rounding_from_a_far_origin_does_not_spread_separation_to_other_terms():
+    rng = np.random.default_rng(238)
+    count = rng.integers(2, 8)
+    g = np.repeat(range(count), rng.integers(2, 12, count))
+    x = rng.integers(-1, 2, (len(g), 3)) * (rng.random((len(g), 3)) < [1, 0.4, 0.12])
+    y = rng.logistic(size=len(g)) < x @ rng.normal(size=3)
+    exact, rounded = (
+        lr.clogit("y ~ a + b + c", pd.DataFrame(values, columns=["a", "b", "c"]).assign(y=y, g=g), groups="g").coef
+        for values in (x, x * [1, 1, 1e-3] + 3 * g[:, None])
+    )
+    assert rounded.tolist() == [-np.inf, pytest.approx(exact["b"]), np.inf] and np.isfinite(exact["b"])
+
+
 def test_a_diverging_weight_has_one_finite_profile_bound():
     # Six pairs in which only the case is exposed, whose likelihood is σ(β)⁶, and two that inform z.
     pairs = pd.DataFrame(
