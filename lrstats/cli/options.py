@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,7 +59,29 @@ class Reading:
             column, _, value = item.rpartition("=")
             missing.setdefault(column.strip() or None, []).append(value)
         skip = [int(line) if line.isdecimal() else line for line in names(self.skip)]
-        return DataFile(file, **{**vars(self), "missing": missing, "as_is": names(self.as_is), "skip": skip})
+        given = {option.name: getattr(self, option.name) for option in fields(Reading)}
+        return DataFile(file, **{**given, "missing": missing, "as_is": names(self.as_is), "skip": skip})
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True, kw_only=True)
+class LargeReading(Reading):
+    """How to read the file, for a job that a cluster can share.
+
+    Parameters
+    ----------
+    scheduler
+        The address of a Dask scheduler, whose workers then read the Parquet file or folder at this same path.
+    """
+
+    scheduler: str | None = None
+
+    def open(self, file: Path) -> Any:
+        if self.scheduler is None:
+            return super().open(file)
+        from lrstats.io.large import ClusterFile
+
+        return ClusterFile(super().open(file), self.scheduler)
 
 
 @Parameter(name="*", group="Output")
@@ -99,7 +121,25 @@ class Output:
         return self.format or (_FORMAT_OF_EXTENSION[self.output.suffix.lower()] if self.output else "text")
 
 
+Report = Annotated[
+    Path | None,
+    Parameter(
+        group="Output",
+        help="Also write a self-contained page, with the finding, plots and methods, to this .html file.",
+        validator=lambda _, path: _check_report(path),
+    ),
+]
+
+
+def _check_report(path: Path | None) -> None:
+    if path is not None:
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise DataError(f"A report is a web page, so end its name in .html. For {path.name}, use --output.")
+        Output(output=path.with_suffix(".html"))
+
+
 DEFAULT_READING = Reading()
+DEFAULT_LARGE_READING = LargeReading()
 DEFAULT_OUTPUT = Output()
 
 

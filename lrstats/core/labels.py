@@ -1,6 +1,7 @@
 """Naming the values of an outcome or a factor, and choosing the event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from lrstats.core.errors import DataError, listing
 
@@ -10,6 +11,18 @@ _EVENT_OF_PAIR = {("0", "1"): "1", ("false", "true"): "true", ("no", "yes"): "ye
 def label(value: object) -> str:
     """A value as people write it: 2.0 is "2", because a column with a blank turns whole numbers into floats."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else str(value)
+
+
+def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
+    """One order for levels that each piece of a table lists for itself. It does not depend on the pieces' own order
+    if one of them lists every level, or if each is sorted."""
+    distinct = list(dict.fromkeys(map(tuple, orders)))
+    levels = list(dict.fromkeys(level for order in distinct for level in order))
+    if len(distinct) < 2:
+        return levels
+    if complete := [order for order in distinct if len(order) == len(levels)]:
+        return list(complete[0])
+    return sorted(levels) if all(list(order) == sorted(order) for order in distinct) else levels
 
 
 def find_level(levels: Sequence[object], wanted: object, option: str, column: str) -> int:

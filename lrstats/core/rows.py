@@ -12,6 +12,7 @@ from lrstats.core.source import Source
 
 PILOT_FROM = 40_000
 _PILOT_MOST = 1_000_000
+_PILOT_CELLS = 2**23
 _RUN = 8  # Rows that share a cache line.
 _CHUNK = 16_384
 
@@ -42,14 +43,15 @@ class Rows:
         return Rows(self.matrix.take(rows), self.y[rows], weights, offset, tuple(ids[rows] for ids in self.groups))
 
 
-def pilot(source: Source[Rows], count: int) -> tuple[Source[Rows], int] | None:
+def pilot(source: Source[Rows], count: int, dense_columns: int = 1) -> tuple[Source[Rows], int] | None:
     """A sample of the rows to find a starting point with, and how many rows each stands for.
 
     It takes short runs from all over, because real files are sorted.
     """
     if count < PILOT_FROM:
         return None
-    step = max(16, count // _PILOT_MOST)
+    most = _PILOT_MOST if source.resident else min(_PILOT_MOST, _PILOT_CELLS // max(dense_columns, 1))
+    step = max(16, count // most)
 
     def thin(rows: Rows) -> Rows:
         return rows.take(np.flatnonzero(np.arange(len(rows)) % (_RUN * step) < _RUN))

@@ -87,6 +87,28 @@ class Span:
         return Span(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
+class Gathered(Generic[T]):
+    """Things found in chunks, which repeat each other. `compact` joins several into one without the repeats.
+
+    That is done whenever they have doubled, so memory follows the distinct things, and time the things found.
+    """
+
+    def __init__(self, found: T, size: Callable[[T], int], compact: Callable[[list[T]], T]) -> None:
+        self._parts, self._size, self._compact = [found], size, compact
+        self._held = self._settled = size(found)
+
+    def __iadd__(self, other: "Gathered[T]") -> "Gathered[T]":
+        self._parts += other._parts
+        self._held += other._held
+        if self._held > 2 * self._settled + 10_000:
+            self._parts = [self.whole()]
+            self._held = self._settled = self._size(self._parts[0])
+        return self
+
+    def whole(self) -> T:
+        return self._compact(self._parts)
+
+
 @dataclass
 class Keyed:
     """Sums for some of `count` groups. Groups span chunks, so these are merged before any outer product is taken."""

@@ -62,6 +62,17 @@ def single_blas_thread() -> Iterator[None]:
                 _blas_limit.restore_original_limits()
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Keep all work on the calling thread, where something else, such as Dask, already shares out the cores."""
+    was_worker, _local.is_worker = getattr(_local, "is_worker", False), True
+    try:
+        with single_blas_thread():
+            yield
+    finally:
+        _local.is_worker = was_worker
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Apply a function on the pool, yielding in the items' order so that sums do not depend on the thread count.
 

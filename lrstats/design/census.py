@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lrstats.core.arrays import Array
+from lrstats.core.errors import DataError
+from lrstats.core.labels import merged_order
 from lrstats.design.columns import Categories, Column
 
 FEW = 12
@@ -41,6 +43,8 @@ Census = list[Summary]
 
 def count_column(column: Column, weights: Array | None) -> Census:
     if isinstance(column, Categories):
+        if not len(column.levels):
+            return []
         totals = np.bincount(column.codes, weights, len(column.levels))
         distinct = int(np.count_nonzero(totals))
         listed = slice(None) if len(totals) <= _MOST_LISTED else np.flatnonzero(totals)[:_MOST_LISTED]
@@ -53,10 +57,17 @@ def count_column(column: Column, weights: Array | None) -> Census:
     return [Summary("measure", float(column.min()), float(column.max()), few)]
 
 
-def combine(census: Census) -> Summary:
+def combine(census: Census, name: str) -> Summary:
     if not census:
         return Summary("measure")
     kind = census[0].kind
+    if any(part.kind != kind for part in census):
+        raise DataError(f"The column {name!r} is not of one type in all parts of the data. Convert it to one.")
+    if kind == "ordered" and any(list(part.totals) != list(census[0].totals) for part in census):
+        raise DataError(
+            f"The ordered levels of {name} are not the same in all parts of the data. "
+            "Give every part the same categories, in the same order."
+        )
     if kind == "measure":
         values = sorted({value for part in census for value in part.values or ()})
         few = len(values) <= FEW and all(part.values for part in census)
@@ -66,6 +77,8 @@ def combine(census: Census) -> Summary:
     for part in census:
         for level, weight in part.totals.items():
             totals[level] = totals.get(level, 0.0) + weight
-    known = tuple(sorted(totals) if kind in ("text", "numbers") else totals)
+    if kind == "numbers" and len(census) > 1 and any(isinstance(next(iter(p.totals), 0), float) for p in census):
+        totals = {float(level): weight for level, weight in totals.items()}  # A blank made one part's numbers floats.
+    known = tuple(sorted(totals) if kind in ("text", "numbers") else merged_order(list(p.totals) for p in census))
     present = {level: totals[level] for level in known if totals[level]}
     return Summary(kind, totals=present, distinct=max(len(present), *(p.distinct for p in census)), known_levels=known)

@@ -101,7 +101,7 @@ def days(dates: Any) -> Array:
 def factorise(values: Array | pd.Series) -> Categories:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iub" and len(values):
         low, high = int(values.min()), int(values.max())
-        if low >= 0 and high <= 1:  # The usual outcome needs no hashing.
+        if (low, high) == (0, 1):  # The usual outcome needs no hashing.
             return Categories(values.astype(np.int8), np.arange(2).astype(values.dtype), "numbers")
     codes, levels = pd.factorize(values.astype(np.float64) if values.dtype == np.float16 else values)
     levels = levels if isinstance(levels, np.ndarray) else np.asarray(levels, dtype=object)

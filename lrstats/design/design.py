@@ -28,6 +28,7 @@ from lrstats.design.sample import Lost, Part, Sample, Selection, draw_sample
 from lrstats.design.syntax import Expression, column, parse_expression
 from lrstats.design.terms import expand_terms
 from lrstats.io.frames import check_columns, column_names
+from lrstats.io.large import Streamed
 from lrstats.results.notes import Caution
 
 MOST_WEIGHTS = 5_000
@@ -59,6 +60,7 @@ class Design:
     labels: dict[str, str]
     places: tuple[pd.Index, Array | None] | None
     notes: tuple[str, ...]
+    stream: tuple[Streamed, Selection] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -135,6 +137,7 @@ def make_design(formula: Formula, sample: Sample, options: Options, *, small_gro
         sample.labels,
         sample.places,
         (*sample.notes, *outcome.notes, *notes),
+        sample.stream,
     )
 
 
@@ -189,6 +192,8 @@ class _Encoding:
     names: Sequence[str]
 
     def __call__(self, part: Part) -> list[Rows]:
+        if not len(part.variables):
+            return []
         groups = [numbering.number(part) for numbering in self.numberings]
         verbatim = self.encoder.verbatim
 

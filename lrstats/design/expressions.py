@@ -75,6 +75,9 @@ def _evaluate(node: Node, variables: Variables, learned: Learned, wrt: str | Non
 def _compare(node: Node, left: Any, right: Any) -> Any:
     """Compare numbers as numbers, and text or levels by their positions on one list."""
     sides = (left, right)
+    for side in sides:
+        if isinstance(side, Categories) and not len(side.levels):  # It is missing in all these rows.
+            return np.full(len(side.codes), np.nan)
     labelled = [side for side in sides if isinstance(side, Categories) and not _holds_numbers(side)]
     if not labelled:
         return ELEMENTWISE[node.op].apply(*map(_numeric, sides, node.args))

@@ -90,7 +90,7 @@ def summarise_levels(expression: Expression, sample: Sample, learned: Learned) -
     census, undefined = sample.parts.sum(count)
     if undefined:
         raise undefined_values(expression.name, undefined)
-    return combine(census)
+    return combine(census, expression.name)
 
 
 def learn_transforms(expressions: Sequence[Expression], sample: Sample) -> dict[Node, Transform]:

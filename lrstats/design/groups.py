@@ -9,7 +9,7 @@ import pandas as pd
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
 from lrstats.core.labels import label
-from lrstats.core.source import Source
+from lrstats.core.source import Gathered, Source
 from lrstats.design.options import Options
 from lrstats.design.sample import Part
 
@@ -67,11 +67,12 @@ class Groups:
 
 
 def number_by(parts: Source[Part], names: Sequence[str]) -> Numbering:
-    def present(part: Part) -> tuple[list[Array], ...]:
+    def present(part: Part) -> tuple[Gathered[Array], ...]:
         columns = [part.labels[name] if part.kept is None else part.labels[name][part.kept] for name in names]
-        return tuple([column.levels[np.bincount(column.codes, minlength=len(column.levels)) > 0]] for column in columns)
+        used = (column.levels[np.bincount(column.codes, minlength=len(column.levels)) > 0] for column in columns)
+        return tuple(Gathered(levels, len, _distinct) for levels in used)
 
-    values = tuple(pd.Index(np.concatenate(found)).unique() for found in parts.sum(present)) if names else ()
+    values = tuple(pd.Index(found.whole()) for found in parts.sum(present)) if names else ()
     numbering = Numbering(tuple(names), values)
     return numbering if len(names) < 2 else _crossed(parts, numbering)
 
@@ -89,8 +90,17 @@ def settle_groups(parts: Source[Part], options: Options, rows: int) -> tuple[Gro
 
 
 def _crossed(parts: Source[Part], numbering: Numbering) -> Numbering:
-    pairs = np.concatenate(parts.collect(lambda part: pd.unique(numbering._combined(part))))
-    return Numbering(numbering.names, numbering.values, pd.Index(pairs).unique())
+    pairs = parts.sum(lambda part: Gathered(pd.unique(numbering._combined(part)), len, _distinct))
+    return Numbering(numbering.names, numbering.values, pd.Index(pairs.whole()))
+
+
+def _distinct(found: list[Array]) -> Array:
+    # A part with no rows may have no type either, and would turn long whole numbers into floats.
+    return pd.unique(np.concatenate([values for values in found if len(values)] or found))
+
+
+def _distinct_rows(found: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in found if len(frame)] or found).drop_duplicates()
 
 
 def _survey(parts: Source[Part], options: Options, rows: int) -> tuple[Groups, list[Numbering]]:
@@ -122,7 +132,7 @@ def _survey(parts: Source[Part], options: Options, rows: int) -> tuple[Groups, l
 def _units_in_design(parts: Source[Part], strata: Numbering, cluster: str | None) -> Array:
     """Rows that are left out of the model still show that their unit was sampled."""
 
-    def find(part: Part) -> Array | list[pd.DataFrame]:
+    def find(part: Part) -> Array | Gathered[pd.DataFrame]:
         stratum = np.zeros(len(part.index), dtype=np.int64)
         if strata.names:
             column = part.labels[strata.names[0]]
@@ -132,9 +142,9 @@ def _units_in_design(parts: Source[Part], strata: Numbering, cluster: str | None
         unit = part.labels[cluster]
         pairs = pd.unique((stratum * len(unit.levels) + unit.codes)[(stratum >= 0) & (unit.codes >= 0)])
         stratum, code = np.divmod(pairs, max(1, len(unit.levels)))
-        return [pd.DataFrame({"stratum": stratum, "unit": unit.levels[code]})]
+        return Gathered(pd.DataFrame({"stratum": stratum, "unit": unit.levels[code]}), len, _distinct_rows)
 
     found = parts.sum(find)
-    if isinstance(found, list):
-        return np.bincount(pd.concat(found).drop_duplicates()["stratum"], minlength=len(strata))
+    if isinstance(found, Gathered):
+        return np.bincount(found.whole()["stratum"], minlength=len(strata))
     return found

@@ -1,7 +1,8 @@
 """Which rows a model uses. That is settled once, before any transform."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from lrstats.design.columns import Categories, Column, Variables, is_time, missi
 from lrstats.design.expressions import numbers
 from lrstats.design.functions import CONDITIONS
 from lrstats.design.syntax import Expression, Node
-from lrstats.io.frames import Loaded, load
+from lrstats.io.frames import Loaded, load, opened
+from lrstats.io.large import Streamed, streamed
 
 _THREADS_FROM = 100_000
 
@@ -66,7 +68,8 @@ class Sample:
     """The rows in use, in parts, with what one pass over them found.
 
     `count` is the number of rows, and `size` the number of cases, which differs under frequency weights.
-    `places` has the table's index and which of its rows were kept, where the table is in memory.
+    `places` has the table's index and which of its rows were kept, where the table is in memory. Otherwise there is a
+    `stream`.
     """
 
     parts: Source[Part]
@@ -80,12 +83,22 @@ class Sample:
     labels: dict[str, str]
     events: dict[str, object]
     places: tuple[pd.Index, Array | None] | None
+    stream: tuple[Streamed, Selection] | None = None
 
 
 def draw_sample(data: Any, selection: Selection) -> Sample:
+    data = opened(data)
+    if stream := streamed(data, selection.names):
+        parts = stream.batches.expand(partial(_select_from_batch, selection))
+        sample = survey_parts(parts, selection, Loaded({}, pd.RangeIndex(0), stream.notes))
+        return replace(sample, stream=(stream, selection))
     table = load(data, selection.names)
     part = select_rows(table, selection)
     return survey_parts(Chunks([part]), selection, table, (part.index, part.kept))
+
+
+def _select_from_batch(selection: Selection, batch: Loaded) -> list[Part]:
+    return [select_rows(batch, selection)]
 
 
 def select_rows(table: Loaded, selection: Selection) -> Part:
@@ -137,10 +150,12 @@ def survey_parts(
         census = _each(lambda name: count_column(part.variables[name], part.weights), names, len(part.variables))
         return part.lost, len(part.variables) if part.weights is None else part.weights.sum(), part.times, census
 
-    lost, weight, times, census = parts.sum(survey)
+    lost, weight, times, census = parts.sum(survey) or (Lost(0, 0, 0, 0, {}), 0, [], {name: [] for name in names})
     count = lost.given - lost.to_subset - lost.to_missing - lost.to_zero_weight
+    by_column = {name: lost.by_column[name] for name in selection.names if name in lost.by_column}
+    lost = lost._replace(by_column=by_column)  # In one order, whichever part first lacked a value.
     notes = _notes(lost, selection)
-    summaries = {name: combine(found) for name, found in census.items()}
+    summaries = {name: combine(found, name) for name, found in census.items()}
     if selection.subset:
         check_compared_levels(selection.subset, summaries)
     if not count:

@@ -8,14 +8,13 @@ import numpy as np
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, counted
+from lrstats.core.ordering import Ordering, TooManyValues, tally
 from lrstats.core.source import Span
 from lrstats.design.expressions import Learned, numbers
 from lrstats.design.sample import Part, Sample
 from lrstats.design.syntax import Node
 
 T = TypeVar("T")
-
-MOST_DISTINCT = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -46,29 +45,28 @@ class Spread:
 
     def quantiles(self, shares: Array, *, of_distinct: bool = False) -> Array:
         """R's default quantiles. They are not sums, so the distinct values are gathered."""
-        most_share = 1.0 if self.sample.places else MOST_DISTINCT / self.sample.count
-
-        def distinct(x: Array, weights: Array | None) -> list[tuple[Array, Array] | None]:
-            values, counts = _tally(x, weights)
-            return [(values, counts) if len(values) <= most_share * len(x) + 1000 else None]
-
-        tallies = self._sum(distinct)
-        found = [tally for tally in tallies if tally is not None]
-        if len(found) < len(tallies):
-            raise DataError(f"{self.term} has too many distinct values to find its quantiles. Give it knots=[...].")
-        values, counts = found[0] if len(found) == 1 else _tally(*map(np.concatenate, zip(*found, strict=True)))
+        if not self.sample.parts.resident:
+            try:
+                return Ordering(self.sample.parts, self._reader(), self.sample.count).quantiles(shares, of_distinct)
+            except TooManyValues:
+                raise DataError(
+                    f"{self.term} has too many distinct values to find its knots. Give it knots=[...], or use ns()."
+                ) from None
+        found = self._sum(lambda x, weights: [tally(x, weights)])
+        values, counts = found[0] if len(found) == 1 else tally(*map(np.concatenate, zip(*found, strict=True)))
         ends = np.cumsum(np.ones(len(values)) if of_distinct else counts)
         ranks = (ends[-1] - 1) * shares
         below, above = (values[np.searchsorted(ends, edge(ranks), side="right")] for edge in (np.floor, np.ceil))
         return below + (above - below) * (ranks - np.floor(ranks))
 
     def _sum(self, function: Callable[[Array, Array | None], T]) -> T:
+        read = self._reader()
+        return self.sample.parts.sum(lambda part: function(*read(part)))
+
+    def _reader(self) -> Callable[[Part], tuple[Array, Array | None]]:
+        """A part's values and their repeats. It holds no data, so it can travel to where the parts are."""
         node, learned, repeats = self.node, self.learned, self.sample.selection.are_frequencies
-
-        def on_part(part: Part) -> T:
-            return function(numbers(node, part.variables, learned), part.weights if repeats else None)
-
-        return self.sample.parts.sum(on_part)
+        return lambda part: (numbers(node, part.variables, learned), part.weights if repeats else None)
 
 
 def undefined_values(term: str, rows: int) -> DataError:
@@ -76,10 +74,3 @@ def undefined_values(term: str, rows: int) -> DataError:
         f"{term} is infinite or undefined in {counted(rows, 'row')}. "
         "Correct those values, leave the rows out with subset=, or use another transform, such as log1p."
     )
-
-
-def _tally(x: Array, weights: Array | None) -> tuple[Array, Array]:
-    if weights is None:
-        return np.unique(x, return_counts=True)
-    values, positions = np.unique(x, return_inverse=True)
-    return values, np.bincount(positions, weights)

@@ -1,5 +1,8 @@
 """Parquet files and folders, and tables from Arrow and polars."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from lrstats.core.errors import DataError
+from lrstats.core.labels import merged_order
+from lrstats.core.threads import parallel_map
 from lrstats.io.column import Column, without_missing
 from lrstats.io.layout import no_rows
 from lrstats.io.settings import Settings
@@ -20,24 +25,82 @@ class Parquet:
 
         self.file, self.settings = path.name, settings
         self.notes: list[str] = []
-        self.dataset = dataset.dataset(path, format="parquet", partitioning="hive")
+        with naming(path):
+            self.dataset = dataset.dataset(path, format="parquet", partitioning="hive")
         if not self.dataset.files:
             raise DataError(
                 f"The folder {path} holds no Parquet files. Name a data file, or a folder of Parquet files."
             )
-        if len(self.dataset.files) > 1:
-            # Arrow takes the first file's word for the columns, but a later one may have more, or wider types.
-            schemas = [self.dataset.schema, *(part.physical_schema for part in self.dataset.get_fragments())]
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-            self.dataset = dataset.dataset(path, schema, format="parquet", partitioning="hive")
-        self.names = [name for name in self.dataset.schema.names if not name.startswith("__index_level_")]
+        self.parts = list(self.dataset.get_fragments())
+        # Arrow takes the first file's word for the columns, but a later one may have more, or wider types.
+        self.names = list(self.dataset.schema.names)
+        for part in self.parts:
+            with naming(part.path):
+                part.ensure_complete_metadata()
+                known = set(self.names)
+                self.names += [name for name in part.physical_schema.names if name not in known]
+        self.names = [name for name in self.names if not name.startswith("__index_level_")]
+
+    def schema(self, names: list[str], *, in_every_file: bool = True) -> pa.Schema:
+        """Types that hold the named columns of every file. A file in which one is absent or of another kind is
+        refused, unless it has no rows."""
+        from pyarrow.dataset import get_partition_keys
+
+        fields: dict[str, pa.Field] = {}
+        for part in [part for part in self.parts if part.metadata.num_rows] or self.parts[:1]:
+            own, keys = part.physical_schema, get_partition_keys(part.partition_expression)
+            for name in names:
+                if name not in keys and name not in own.names:
+                    if in_every_file:
+                        raise DataError(f"{part.path} has no column {name!r}. Add it, or move the file elsewhere.")
+                    continue
+                field = (self.dataset.schema if name in keys else own).field(name).with_nullable(True)
+                fields[name] = _widened(fields.get(name, field), field, part.path)
+        return pa.schema([fields.get(name, pa.field(name, pa.null())) for name in names])
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
-        table = self.dataset.to_table(columns=self.names if names is None else names, batch_size=1 << 24)
-        if not table.num_rows:
+        schema = self.schema(self.names if names is None else names, in_every_file=names is not None)
+
+        def read_part(part: Any) -> pa.Table:
+            with naming(part.path):
+                keys = [field for field in self.dataset.schema if field.name not in schema.names]
+                return part.to_table(pa.schema([*schema, *keys]), schema.names, batch_size=1 << 24)
+
+        tables = list(parallel_map(read_part, [part for part in self.parts if part.metadata.num_rows]))
+        if not tables:
             raise no_rows(self.file)
+        table = pa.concat_tables(tables)
         columns = {name: Column(to_series(table[name])) for name in table.column_names}
         return {name: without_missing(name, column, self.settings) for name, column in columns.items()}
+
+
+def _widened(known: pa.Field, found: pa.Field, path: str) -> pa.Field:
+    if known.type == found.type:
+        return known
+    try:
+        return pa.unify_schemas([pa.schema([known]), pa.schema([found])], promote_options="permissive")[0]
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        raise DataError(
+            f"The column {found.name!r} is {found.type} in {path}, but {known.type} in the files before it. "
+            "Save it as one type in all of them."
+        ) from None
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Say which file of a folder is damaged."""
+    try:
+        yield
+    except PermissionError:
+        raise DataError(f"Cannot open {path}. Check its permissions, and close it elsewhere.") from None
+    except (OSError, pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        message = " ".join(str(error).split())
+        culprit = re.search(r"input source '(.+?)': ", message)
+        cause = message.rpartition("': ")[2].rstrip(".")
+        raise DataError(
+            f"Cannot read {culprit[1] if culprit and 'Buffer' not in culprit[1] else path} as Parquet ({cause}). It "
+            "may be cut short, or in another format than its name says. Save or download it again."
+        ) from None
 
 
 def to_series(cells: pa.ChunkedArray) -> pd.Series:
@@ -51,7 +114,10 @@ def to_series(cells: pa.ChunkedArray) -> pd.Series:
             )
             for part in cells.chunks
         ]
-        return pa.chunked_array(parts, pa.dictionary(pa.int32(), values, kind.ordered)).to_pandas()
+        series = pa.chunked_array(parts, pa.dictionary(pa.int32(), values, kind.ordered)).to_pandas()
+        if all(part.dictionary.equals(parts[0].dictionary) for part in parts[1:]):
+            return series
+        return series.cat.set_categories(merged_order(part.dictionary.drop_null().to_pylist() for part in parts))
     if kind == pa.string_view():
         cells = cells.cast(pa.large_string())
     elif pa.types.is_decimal(kind):

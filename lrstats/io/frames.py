@@ -1,6 +1,7 @@
 """The one way in for `data`: any supported table or file, as the pandas columns that a job uses."""
 
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,9 +33,14 @@ def opened(data: Any) -> Any:
     return DataFile(data) if isinstance(data, str | os.PathLike) and not isinstance(data, DataFile) else data
 
 
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask DataFrame, found without importing Dask."""
+    return isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
+
+
 def column_names(data: Any) -> list[str]:
     """The names of a table's columns, without reading its rows where the format allows."""
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data, pd.DataFrame) or is_dask(data):
         return [str(name) for name in data.columns.tolist()]
     data = opened(data)
     return data.names() if isinstance(data, DataFile) else arrow.foreign_names(data)
@@ -53,8 +59,10 @@ def load(data: Any, names: Iterable[str]) -> Loaded:
         check_columns(wanted, known)
     except DataError as error:  # The wrong sheet or header may be why.
         raise DataError(" ".join([str(error), *(data.notes() if isinstance(data, DataFile) else ())])) from None
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data, pd.DataFrame) or is_dask(data):
         keys = dict(zip(known, data.columns.tolist(), strict=True))
+        if is_dask(data):
+            data = data[[keys[name] for name in wanted or known[:1]]].compute()
         values, index = {name: data[keys[name]] for name in wanted}, data.index
         if memory.KEY in data.attrs:
             return _settled(*memory.recall(data, values), index)

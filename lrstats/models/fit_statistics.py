@@ -4,6 +4,7 @@ import numpy as np
 
 from lrstats.core.arrays import Array
 from lrstats.core.matrix import join
+from lrstats.models.discrimination import discrimination_in_passes
 from lrstats.models.prediction import Forecaster
 from lrstats.models.solution import Solution
 from lrstats.models.term_tests import TermTest
@@ -31,6 +32,9 @@ def fit_statistics(solution: Solution, overall: TermTest) -> dict[str, float]:
     """With more than two classes, Tjur's R² and the AUC are means over each class against the rest."""
     forecaster, classes = Forecaster.of(solution), solution.parameters.family.classes
     first = int(classes == 2)
+    if not solution.design.rows.resident:
+        tjur, auc = discrimination_in_passes(solution.design, forecaster, range(first, classes))
+        return {**likelihood_statistics(solution, overall), "tjur_r2": tjur, "auc": auc}
     pieces = solution.design.rows.collect(
         lambda rows: (forecaster.probabilities(rows.matrix, rows.offset)[0][first:], rows.y, rows.weights)
     )

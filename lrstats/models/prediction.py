@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, counted
+from lrstats.core.errors import counted
 from lrstats.core.families import Family, Ordinal, with_base_class
 from lrstats.core.matrix import BlockMatrix, Gram
 from lrstats.core.threads import parallel_map
@@ -19,7 +19,8 @@ from lrstats.design.ranges import undefined_column, undefined_rows
 from lrstats.design.sample import Selection, select_rows
 from lrstats.design.spread import undefined_values
 from lrstats.inference.distributions import critical_value
-from lrstats.io.frames import load
+from lrstats.io.frames import Loaded, load, opened
+from lrstats.io.large import streamed
 from lrstats.models.solution import Solution
 from lrstats.results.notes import Caution, announce
 from lrstats.solve.predictors import Predictors
@@ -135,7 +136,7 @@ class Forecaster:
 def predict(solution: Solution, data: Any, interval: bool, level: float) -> pd.Series | pd.DataFrame:
     design, forecaster = solution.design, Forecaster.of(solution)
     critical = critical_value(level, solution.covariance.df)
-    outcome = design.outcome
+    outcome, encoder, offset_term = design.outcome, design.encoder, design.offset  # The design holds the rows.
     shown = [1] if design.options.family == "binary" else list(outcome.shown)
 
     def forecast(matrix: BlockMatrix, offset: Array | None) -> Array:
@@ -147,32 +148,41 @@ def predict(solution: Solution, data: Any, interval: bool, level: float) -> pd.S
         return values[:, shown]
 
     def on_new_rows(block: tuple[slice, Variables]) -> Array:
-        matrix = design.encoder.matrix(block[1])
+        matrix = encoder.matrix(block[1])
         if (undefined := undefined_rows(matrix)).any():
-            raise undefined_column(design.encoder, undefined)
-        offset = None if design.offset is None else numbers(design.offset.node, block[1], {})
-        if design.offset and offset is not None and not np.isfinite(offset).all():
-            raise undefined_values(f"The offset {design.offset.name}", int(np.count_nonzero(~np.isfinite(offset))))
+            raise undefined_column(encoder, undefined)
+        offset = None if offset_term is None else numbers(offset_term.node, block[1], {})
+        if offset_term and offset is not None and not np.isfinite(offset).all():
+            raise undefined_values(f"The offset {offset_term.name}", int(np.count_nonzero(~np.isfinite(offset))))
         return forecast(matrix, offset)
 
-    if data is None:
-        if design.places is None:
-            raise DataError("This model's rows are not in memory. Pass the rows to predict for.")
-        (index, kept), pieces = design.places, design.rows.collect(lambda rows: forecast(rows.matrix, rows.offset))
+    def placed(pieces: list[Array], index: pd.Index, kept: Array | None) -> tuple[pd.Series | pd.DataFrame, int]:
+        """The predictions, and how many of the kept rows have none."""
+        values, unknown = np.full((3 if interval else 1, len(shown), len(index)), np.nan), 0
+        if pieces:
+            found = np.concatenate(pieces, axis=2)
+            values[:, :, slice(None) if kept is None else kept] = found
+            unknown = int(np.count_nonzero(np.isnan(found[0]).any(axis=0)))
+        return _labelled(values, index, [outcome.classes[code] for code in shown], outcome.name), unknown
+
+    def on_table(table: Loaded) -> tuple[pd.Series | pd.DataFrame, int]:
+        part = select_rows(table, selection)
+        blocks = part.variables.blocks(encoder.block_rows) if len(part.variables) else []
+        return placed(list(parallel_map(on_new_rows, blocks)), part.index, part.kept)
+
+    if data is None and design.stream is None:
+        assert design.places is not None
+        result, unknown = placed(design.rows.collect(lambda rows: forecast(rows.matrix, rows.offset)), *design.places)
     else:
-        part = select_rows(load(data, design.inputs), Selection(design.inputs, design.as_codes))
-        index, kept = part.index, part.kept
-        blocks = part.variables.blocks(design.encoder.block_rows) if len(part.variables) else []
-        pieces = list(parallel_map(on_new_rows, blocks))
-    values = np.full((3 if interval else 1, len(shown), len(index)), np.nan)
-    if pieces:
-        found = np.concatenate(pieces, axis=2)
-        values[:, :, slice(None) if kept is None else kept] = found
-        if unknown := np.count_nonzero(np.isnan(found[0]).any(axis=0)):
-            announce(
-                [Caution(f"No probability for {counted(unknown, 'row')}: it needs a weight that has no estimate.")]
-            )
-    return _labelled(values, index, [outcome.classes[code] for code in shown], outcome.name)
+        data, selection = opened(data), Selection(design.inputs, design.as_codes)
+        stream, selection = design.stream if data is None and design.stream else (streamed(data, design.inputs), selection)
+        if stream is None:
+            result, unknown = on_table(load(data, design.inputs))
+        else:
+            result, unknown = stream.per_row(on_table, placed([], pd.RangeIndex(0), None)[0])
+    if unknown:
+        announce([Caution(f"No probability for {counted(unknown, 'row')}: it needs a weight that has no estimate.")])
+    return result
 
 
 def _labelled(values: Array, index: pd.Index, classes: list[Any], name: str) -> pd.Series | pd.DataFrame:

@@ -1,0 +1,97 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lrstats as lr
+from lrstats.io import large
+
+
+@pytest.fixture(params=["streamed", "loaded"])
+def either_way(request, monkeypatch):
+    monkeypatch.setattr(large, "LOAD_BELOW", 0 if request.param == "streamed" else 10**9)
+
+
+def test_hive_folders_give_columns(people, tmp_path, either_way, assert_same):
+    frame = people.dropna(subset="region").astype({"wave": "int32"})
+    frame.to_parquet(tmp_path, partition_cols=["y", "region"], index=False)
+    (tmp_path / "_SUCCESS").touch()
+    assert_same(lr.logit("y ~ x + region", tmp_path).tidy(), lr.logit("y ~ x + region", frame).tidy())
+
+
+@pytest.mark.parametrize("victim", ["part0.parquet", "part1.parquet"])
+@pytest.mark.parametrize("damage", ["cut", "empty", "page"])
+def test_a_damaged_file_is_named(damage, victim, people, cut, write, either_way):
+    path = write(cut(people, (1200,))) / victim
+    content = path.read_bytes()
+    path.write_bytes({"cut": content[:-50], "empty": b"", "page": content[:4] + b"\xff" * 40 + content[44:]}[damage])
+    with pytest.raises(lr.DataError, match=f"Cannot read .*{victim}"):
+        lr.logit("y ~ x", path.parent)
+
+
+def test_a_changed_schema_is_named_if_the_column_is_in_use(people, cut, write, either_way):
+    first, second = cut(people, (1200,))
+    folder = write([first, second.drop(columns="age").astype({"x": str})])
+    with pytest.raises(lr.DataError, match="part1.parquet has no column 'age'"):
+        lr.logit("y ~ age", folder)
+    with pytest.raises(lr.DataError, match="'x' is .*string in .*part1.parquet, but double"):
+        lr.logit("y ~ x", folder)
+    assert lr.logit("y ~ w", folder).n == len(people)
+
+
+def test_types_that_differ_only_by_blanks_agree(people, cut, store, either_way, assert_same):
+    pieces = cut(people.astype({"region": object}))
+    pieces[-1] = pieces[-1].assign(wave=pieces[-1].wave.where(pieces[-1].x < 2))
+    found, wanted = (lr.logit("y ~ region + C(wave)", data) for data in (store(pieces), pd.concat(pieces)))
+    assert_same(found.tidy(), wanted.tidy())
+
+
+def test_each_piece_may_list_its_own_categories(people, cut, store, either_way, assert_same):
+    frame = people.dropna(subset="region").sort_values("region", ascending=False)
+    pieces = [piece.astype({"region": "category"}) for piece in cut(frame, (300, 1500))]
+    assert_same(lr.logit("y ~ region", store(pieces)).tidy(), lr.logit("y ~ region", frame).tidy())
+
+
+def test_ordered_levels_must_agree(people, cut, store):
+    first, second = cut(people, (1200,))
+    second = second.assign(edu=second.edu.cat.reorder_categories(["high", "mid", "low"]))
+    with pytest.raises(lr.DataError, match="ordered levels of edu are not the same"):
+        lr.ologit("edu ~ x", store([first, second]))
+
+
+def test_a_partition_of_another_type_is_named(people, cut, partitioned):
+    first, second = cut(people, (1200,))
+    with pytest.raises(lr.DataError, match="'x' holds text where .* declares numbers.* partition 0"):
+        lr.logit("y ~ x", partitioned([first.astype({"x": str}), second]))
+
+
+def test_a_fault_in_some_rows_says_where(people, cut, store):
+    with pytest.raises(lr.DataError, match="negative or infinite in 1 row.*(part2.parquet|partition 2)"):
+        lr.logit("y ~ x", store(cut(people.assign(w=np.where(people.index == 100, -1, 1)))), freq_weights="w")
+
+
+def test_no_rows(people, store):
+    with pytest.raises(lr.DataError, match="no rows"):
+        lr.logit("y ~ x", store([people.iloc[:0]] * 2))
+    with pytest.raises(lr.DataError, match="No rows are left.*in region"):
+        lr.logit("y ~ x + region", store([people.iloc[:50]] * 2))
+
+
+def test_a_file_that_changes_under_a_fit_is_named(people, cut, write):
+    folder = write(cut(people, (1200,)))
+    fit = lr.logit("y ~ x + age", folder)
+    people.iloc[:5].to_parquet(folder / "part1.parquet")
+    with pytest.raises(lr.DataError, match="part1.parquet has changed"):
+        fit.tests()
+    os.remove(folder / "part0.parquet")
+    with pytest.raises(lr.DataError, match="part0.parquet is gone"):
+        fit.tests()
+
+
+def test_missing_codes_are_counted_over_all_pieces(people, cut, write, cli, monkeypatch):
+    arguments = ("fit", write(cut(people)), "y ~ age + region", "--missing", "age=20,age=30,region=west")
+    found = cli(*arguments)
+    monkeypatch.setattr(large, "LOAD_BELOW", 10**9)
+    assert "missing= made" in found.err
+    assert (found.out, found.err) == ((wanted := cli(*arguments)).out, wanted.err)
