@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import TypeAlias
 
 from lrstats.core.errors import DataError, unknown
 from lrstats.core.labels import label
@@ -12,7 +13,7 @@ from lrstats.design.factors import Factor, Levels
 from lrstats.design.formula import Term, term_name
 from lrstats.design.syntax import Expression
 
-Labels = Mapping[str, str] | None
+Labels: TypeAlias = "Mapping[str, str] | Names | None"
 
 _NAME = re.compile(r"""(["']).*?\1|`([^`]*)`|([\w.]+)(?![\w.]| *\(|=[^=])""")
 _POWER = re.compile(r" *(?:\^|\*\*) *([23])(?![\d.])")
@@ -23,8 +24,10 @@ class Names:
     labels: Mapping[str, str]
 
     @classmethod
-    def checked(cls, known: Iterable[str], labels: Labels, stored: Labels = None) -> "Names":
+    def checked(cls, known: Iterable[str], labels: Labels, stored: Mapping[str, str]) -> "Names":
         """One codebook may serve many models, so a key is refused only if it looks misspelt or no key is of use."""
+        if isinstance(labels, Names):
+            return labels
         if not isinstance(labels, Mapping | None):
             raise DataError('labels= takes a label for each name, as in labels={"educ": "Years of schooling"}.')
         given, known = {str(name): str(text) for name, text in (labels or {}).items()}, dict.fromkeys(known)
@@ -32,7 +35,7 @@ class Names:
         for name in (name for name in given if name not in known):
             if not given.keys() & known or get_close_matches(name.lower(), unlabelled, n=1, cutoff=0.8):
                 raise unknown("column or term to label named", name, known)
-        return cls({**(stored or {}), **given})
+        return cls({**stored, **given})
 
     @classmethod
     def of(cls, designs: Iterable[Design], labels: Labels) -> "Names":

@@ -18,7 +18,7 @@ def capitalised(text: str) -> str:
 
 def matched_on(solution: Solution) -> str | None:
     """The column of a conditional model's groups."""
-    return getattr(solution.design.options, "groups", None)
+    return solution.design.options.groups
 
 
 def model(solution: Solution) -> str:
@@ -54,7 +54,8 @@ def errors(solution: Solution, names: Names) -> str:
         how = "linearised jackknife" if method == "jackknife" else "Taylor linearisation"
         return f"design-based ({how}), with {listing(parts)}"
     if not options.cluster:
-        return f"robust ({'HC0 × n/(n − 1)' if method == 'robust' else method})"
+        units = f", with each group of {names(options.groups)} as a unit" if options.groups else ""
+        return f"robust ({'HC0 × n/(n − 1)' if method == 'robust' else method}){units}"
     counts = zip(options.cluster, covariance.groups.counts, strict=False)
     by = listing(f"{names(name)} ({counted(count, 'cluster')})" for name, count in counts)
     return f"clustered by {by}, using the {'linearised jackknife' if method == 'jackknife' else 'CR1 sandwich'}"

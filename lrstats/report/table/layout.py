@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
+from lrstats.models.conditional import ConditionalFit
 from lrstats.models.fit import Fit
 from lrstats.models.fit_statistics import likelihood_statistics
 from lrstats.report.table.cells import CONSTANTS, CUTS, Entries, Entry, entries
@@ -93,8 +94,11 @@ def _statistics(plan: Plan) -> Iterator[list[str]]:
         return likelihood_statistics(fit.solution, fit.coefficients.overall)
 
     found = [statistics(fit) for fit in plan.models.values()] if wanted else []
+    groups = [fit.grouping.informative if isinstance(fit, ConditionalFit) else None for fit in plan.models.values()]
     for name in wanted:
         heading, form = STATISTICS[name]
         cells = ["" if np.isnan(model[name]) else form.format(model[name]) for model in found]
         if any(cells) or plan.style.statistics is not None:
             yield [heading, *cells]
+        if name == "n" and any(own is not None for own in groups):
+            yield ["Groups (informative)", *("" if own is None else f"{len(own):,} ({own.sum():,})" for own in groups)]
