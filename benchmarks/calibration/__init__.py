@@ -24,4 +24,4 @@ class Rate:
 
     @property
     def fails(self) -> bool:
-        return self.limit is not None and self.interval[0] > self.limit
+        return self.limit is not None and bool(self.interval[0] > self.limit)

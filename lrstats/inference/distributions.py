@@ -9,6 +9,8 @@ from scipy import special
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
 
+_MOST_WITH_EQUAL_CLUSTERS = 0.07  # Unequal ones add a point or more.
+
 
 def two_sided_p(statistic: Array, df: float) -> Array:
     """For z, or t where `df` is finite."""
@@ -26,6 +28,14 @@ def chi2_p(statistic: float, count: float, df: float = np.inf) -> float:
     """For a statistic on the χ² scale that tests `count` restrictions: by χ², or by F where `df` is finite."""
     statistic = max(statistic, 0.0)
     return float(special.chdtrc(count, statistic) if df == np.inf else special.fdtrc(count, df, statistic / count))
+
+
+def joint_f_holds(count: int, df: float) -> bool:
+    """Whether a 5% Wald test by F(count, df) keeps its level. With equal clusters its true law is Hotelling's T²."""
+    if count == 1 or df == np.inf:
+        return True
+    left = df - count + 1
+    return bool(special.fdtrc(count, left, special.fdtri(count, df, 0.95) * left / df) <= _MOST_WITH_EQUAL_CLUSTERS)
 
 
 def rao_scott_p(statistic: float, design_effects: Array, df: float) -> float:

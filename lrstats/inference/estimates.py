@@ -1,6 +1,6 @@
 """Estimates with their covariance. Weights, contrasts and effects all get intervals and Wald tests from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from lrstats.core.arrays import Array
-from lrstats.inference.distributions import chi2_p, critical_value, two_sided_p
+from lrstats.inference.distributions import chi2_p, critical_value, joint_f_holds, rao_scott_p, two_sided_p
 
 _NO_VARIANCE = 1e-12  # A design effect this small is rounding error.
 
@@ -19,6 +19,7 @@ class Wald(NamedTuple):
     statistic: float
     p_value: float
     design_effects: Array | None
+    adjusted: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Estimates:
 
     root · rootᵀ is the model-based covariance, and `inflation` is a sandwich on that scale, or None. Kept apart, they
     lose no precision when estimates are highly correlated, and the inflation's eigenvalues are design effects.
-    An estimate with no error has NaN in its row of `root`. `df` is infinite for z and χ².
+    An estimate with no error has NaN in its row of `root`. `df` is infinite for z and χ². Unless
+    `conventional`, a joint test on few df is adjusted to hold its level.
     """
 
     names: list[str]
@@ -35,6 +37,7 @@ class Estimates:
     root: Array
     inflation: Array | None = None
     df: float = np.inf
+    conventional: bool = False
 
     @cached_property
     def se(self) -> Array:
@@ -69,7 +72,7 @@ class Estimates:
             for row, contrast in enumerate(contrasts):
                 used = np.flatnonzero(contrast)
                 values[row], root[row] = contrast[used] @ self.values[used], contrast[used] @ self.root[used]
-        return Estimates(names, values, root, self.inflation, self.df)
+        return replace(self, names=names, values=values, root=root)
 
     def wald(self, *, given: int = 0) -> Wald:
         """Test that all of these are zero. With `given`, test the rest in the model where the first so many are."""
@@ -83,6 +86,10 @@ class Estimates:
         design_effects = np.linalg.eigvalsh(inflation)
         if len(z) > self.df or design_effects[0] < _NO_VARIANCE * max(1.0, design_effects[-1]):
             return Wald(np.nan, np.nan, None)
-        z = solve_triangular(np.linalg.cholesky(inflation), z, lower=True)
-        statistic = float(z[given:] @ z[given:])
-        return Wald(statistic, chi2_p(statistic, count, self.df), design_effects)
+        scaled = solve_triangular(np.linalg.cholesky(inflation), z, lower=True)[given:]
+        statistic = float(scaled @ scaled)
+        if self.conventional or joint_f_holds(count, self.df):
+            return Wald(statistic, chi2_p(statistic, count, self.df), design_effects)
+        # Inverting a covariance from few clusters magnifies its noise. Rao and Scott's Wald test does not invert it.
+        p = rao_scott_p(float(z[given:] @ z[given:]), np.linalg.eigvalsh(inflation[given:, given:]), self.df)
+        return Wald(statistic, p, design_effects, adjusted=True)

@@ -1,7 +1,7 @@
 """Robust, clustered and survey covariances, as inflations of the model-based one (see `Estimates`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from lrstats.inference.jackknife import jackknife_steps
 from lrstats.inference.scores import Batch, Scores
 
 JACKKNIFE_BELOW = 500
+MOST_UNDERSTATED = 1.25  # A variance this many times too small takes a 5% test to 8%.
 _BATCH_CELLS = 2**23
 
 
@@ -46,6 +47,12 @@ class Covariance:
             return cls("jackknife" if min(groups.counts) < JACKKNIFE_BELOW else "CR1", groups, cases)
         return cls("classical", groups, cases)
 
+    def rival(self) -> "Covariance | None":
+        """The jackknife that replaces a survey's linearisation where a few units hold much of the information."""
+        survey = self.groups.survey
+        few = survey is not None and survey.stratum_of_unit is not None and survey.units_used < JACKKNIFE_BELOW
+        return replace(self, method="jackknife") if few else None
+
     @property
     def is_sandwich(self) -> bool:
         return self.method != "classical"
@@ -61,7 +68,7 @@ class Covariance:
         if not self.is_sandwich:
             return Inflation(None)
         if self.groups.survey is not None:
-            return Inflation(self._survey(scores, root, self.groups.survey))
+            return self._survey(scores, root, self.groups.survey)
         if not self.groups.counts:
             meat = scores.outer(covariance=root @ root.T if self.method == "HC3" else None)
             lost = {"robust": 1, "HC1": len(root)}.get(self.method, 0)
@@ -94,19 +101,22 @@ class Covariance:
         count = self.groups.counts[grouping]
         return matrix * (count / (count - 1)), informing <= 1
 
-    def _survey(self, scores: Scores, root: Array, survey: Survey) -> Array:
+    def _survey(self, scores: Scores, root: Array, survey: Survey) -> Inflation:
         """Within each stratum, n/(n − 1) times the squared deviations of its units' totals from their mean."""
-        scale = survey.units / (survey.units - 1)
+        scale, lone = survey.units / (survey.units - 1), None
         if survey.stratum_of_unit is None:
             matrix = root.T @ scores.outer(lambda rows: rows.weigh(scale[rows.groups[0]])) @ root
             totals = np.concatenate([influence for *_, influence in self._units(scores, root, 0)])
         else:
             matrix, totals = np.zeros((root.shape[1],) * 2), np.zeros((len(scale), root.shape[1]))
-            for batch, _, influence in self._units(scores, root, 1):
+            informing = np.zeros(len(root))
+            for batch, sums, influence in self._units(scores, root, 1):
                 strata = survey.stratum_of_unit[batch.start : batch.stop]
                 matrix += (influence.T * scale[strata]) @ influence
                 np.add.at(totals, strata, influence)
-        return matrix - (totals.T * (scale / survey.units)) @ totals
+                informing += np.count_nonzero(sums, axis=0)
+            lone = informing <= 1
+        return Inflation(matrix - (totals.T * (scale / survey.units)) @ totals, lone)
 
 
 def _repaired(inflation: Array, user_root: Array | None) -> tuple[Array, bool]:

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from lrstats.core.errors import counted
 from lrstats.results.grid import Block
 from lrstats.results.notes import Caution
 from lrstats.results.numbers import number, p_equals
@@ -58,6 +59,6 @@ class TestResult(Result):
 
 def too_little_rank(what: str, count: int) -> Caution:
     return Caution(
-        f"There is no joint test of {what}: the covariance has too little rank for {count} restrictions. "
-        "Test fewer at once, or use more clusters."
+        f"There is no {'joint ' * (count > 1)}test of {what}: too few clusters bear on it to estimate the covariance "
+        f"of {counted(count, 'restriction')}. Test fewer weights at once, merge levels, or use more clusters."
     )

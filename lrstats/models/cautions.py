@@ -7,6 +7,7 @@ import numpy as np
 from lrstats.core.errors import counted, listing
 from lrstats.design.factors import Numeric
 from lrstats.design.formula import term_name
+from lrstats.inference.distributions import joint_f_holds
 from lrstats.inference.test_result import too_little_rank
 from lrstats.models.solution import Solution, separation_remedy
 from lrstats.models.term_tests import dropping, run_tests, wald_of
@@ -84,16 +85,31 @@ def _sandwich(solution: Solution) -> Iterator[str]:
     if inflation.was_repaired:
         yield Caution("The two-way covariance had negative eigenvalues, which were set to zero.")
     finite = solution.limits == 0
-    if inflation.lone is not None and inflation.lone.any():
-        lone = finite & solution.weights.loadings[:, inflation.lone].any(axis=1)
-        if names := [solution.estimates.names[j] for j in np.flatnonzero(lone)]:
-            yield Caution(f"Do not trust the error or test of {listing(names)}: each rests on a single cluster.")
+    if names := [solution.estimates.names[j] for j in np.flatnonzero(solution.lone_weights)]:
+        consequence = "do not trust its test" if solution.is_conventional else "it gets no test or interval"
+        yield Caution(
+            f"A weight that rests on a single cluster has too small an error, so {consequence}: {listing(names)}. "
+            "To test one, merge its level with another or cluster more finely."
+        )
     if names := [solution.estimates.names[j] for j in np.flatnonzero(finite & np.isnan(solution.estimates.se))]:
         yield Caution(f"No error for {listing(names)}: the clusters hold no information on their variance.")
+    if covariance.groups.survey and covariance.method == "jackknife" and not solution.is_conventional:
+        yield (
+            "A few sampling units hold much of the information, which makes linearised errors too small, so these are "
+            'jackknife errors. vcov="CR1" gives the linearised ones of R and Stata.'
+        )
+    adjusted = []
     for position, term in enumerate(design.formula.terms):
         count = int(np.isin(solution.weights.columns[finite], solution.term_columns[position]).sum())
         if term and count > covariance.df:
             yield too_little_rank(term_name(term), count)
+        elif term and count and not solution.is_conventional and not joint_f_holds(count, covariance.df):
+            adjusted.append(term_name(term))
+    if adjusted:
+        yield (
+            f"With so few clusters the usual joint Wald test rejects too often, so its p-value is Rao and Scott's for "
+            f'{listing(adjusted)}. vcov="{covariance.method}" gives the usual one.'
+        )
 
 
 def _hauck_donner(solution: Solution) -> Iterator[str]:

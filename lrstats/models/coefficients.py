@@ -23,7 +23,7 @@ class Coefficients:
         firth = self.solution.optimum.firth
         interval = interval if interval is not None else "profile" if firth else "wald"
         check_choice("interval", interval, ("wald", "profile"))
-        columns = self.solution.estimates.columns(level)
+        columns = self.solution.testable.columns(level) | {"std_error": self.solution.estimates.se.copy()}
         if firth:
             columns.update(statistic=self._signed_roots.copy(), p_value=two_sided_p(self._signed_roots, np.inf))
         if interval == "profile":
@@ -50,7 +50,7 @@ class Coefficients:
 
     def _profile(self, critical: float) -> Array:
         """Under a sandwich, the cut-off grows with each weight's design effect, which inverts the Rao–Scott test."""
-        solution, estimates = self.solution, self.solution.estimates
+        solution, estimates = self.solution, self.solution.testable
         targets = critical * estimates.se / np.linalg.norm(estimates.root, axis=1)
         bounds, known = np.full((len(targets), 2), np.nan), np.isfinite(targets)
         bounds[known] = profile_bounds(solution.optimum, solution.weights.loadings[known], targets[known])

@@ -18,7 +18,7 @@ from lrstats.models.conditional_solution import products_within_groups
 from lrstats.models.fit import Fit
 from lrstats.models.printout import ratio_test_name
 from lrstats.models.solution import Solution
-from lrstats.models.term_tests import Restriction, run_tests
+from lrstats.models.term_tests import Restriction, correction_notes, run_tests
 from lrstats.results.notes import announce
 from lrstats.solve.inverse import null_space, orthonormal
 
@@ -48,14 +48,18 @@ def lr_test(smaller: Fit, larger: Fit) -> TestResult:
     _check_comparable(small, large)
     (test,) = run_tests(large, [Restriction(_constraints(small, large))])
     hypothesis = f"{smaller.formula} against {larger.formula}"
-    notes = announce([too_little_rank(hypothesis, test.df)] if np.isnan(test.lr_p) else [])
+    notes = announce(
+        [too_little_rank(hypothesis, test.df)] if np.isnan(test.lr_p) else correction_notes({hypothesis: test})
+    )
     return TestResult.of(ratio_test_name(large), hypothesis, test.lr, test.df, test.lr_p, large.covariance.df, notes)
 
 
 def _check_comparable(small: Solution, large: Solution) -> None:
     a, b = small.design, large.design
     differing = [name for name in _SAME_OPTIONS if getattr(a.options, name) != getattr(b.options, name)]
-    if differing := differing or ["vcov"] * (small.covariance.method != large.covariance.method):
+    if differing := differing or ["vcov"] * (
+        a.options.vcov != b.options.vcov and small.covariance.method != large.covariance.method
+    ):
         raise DataError(f"The two fits differ in {listing(differing)}. Fit both with the same options.")
     if (a.outcome.node, a.outcome.classes) != (b.outcome.node, b.outcome.classes):
         raise DataError("The two fits have different outcomes, events or base classes. Fit both with the same.")

@@ -16,7 +16,7 @@ from lrstats.models.effects import averaging
 from lrstats.models.effects.result import Effects, Predictions
 from lrstats.models.fit_statistics import fit_statistics
 from lrstats.models.solution import Solution
-from lrstats.models.term_tests import TermTest, dropping, run_tests
+from lrstats.models.term_tests import TermTest, correction_notes, dropping, run_tests
 from lrstats.models.to_statsmodels import to_statsmodels
 from lrstats.results.grid import Block
 from lrstats.results.notes import announce
@@ -96,7 +96,7 @@ class Fit(Result):
 
         Weights go by their names in `coef`; in a multinomial model, as ``outcome:term``.
         """
-        return wald_test(self.solution.estimates, hypothesis)
+        return wald_test(self.solution.testable, hypothesis)
 
     def predict(self, data: Any = None, interval: bool = False, level: float = 0.95) -> pd.Series | pd.DataFrame:
         """Probabilities, with a row for every row given and with its index.
@@ -150,13 +150,16 @@ class Fit(Result):
         """The statsmodels result for the same rows, weights and covariance, for what lrstats lacks."""
         return to_statsmodels(self.solution)
 
-    def plot(self, **options: Any) -> Any:
-        """A matplotlib figure of the odds ratios and their intervals."""
-        return present("plot", self, **options)
+    def plot(self, kind: str = "odds", **options: Any) -> Any:
+        """A matplotlib figure of the "odds" ratios, the "effects", the "probabilities" or the "calibration".
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML page on this fit."""
-        present("report", self, path)
+        Probabilities run `along=` one variable, with a curve for each value of `by=`. It takes `labels=` and `level=`.
+        """
+        return present("plot", self, kind=kind, **options)
+
+    def report(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write a self-contained HTML page on this fit. It takes `labels=` and `title=`."""
+        present("report", self, path, **options)
 
     def blocks(self) -> list[Block]:
         return printout.blocks(self.solution, self.coefficients)
@@ -186,6 +189,8 @@ class Fit(Result):
 def tests_frame(solution: Solution, tests: dict[str, TermTest], index: str) -> pd.DataFrame:
     """Tests as a DataFrame, whose attrs name the likelihood-ratio method."""
     announce(too_little_rank(name, test.df) for name, test in tests.items() if test.df and np.isnan(test.lr_p))
-    frame = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name=index), list(TermTest._fields))
+    announce(correction_notes(tests))
+    columns = ["df", "wald", "wald_p", "lr", "lr_p"]
+    frame = pd.DataFrame([test[: len(columns)] for test in tests.values()], pd.Index(list(tests), name=index), columns)
     frame.attrs["lr_method"] = printout.ratio_test_name(solution)
     return frame

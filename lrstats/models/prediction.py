@@ -175,7 +175,9 @@ def predict(solution: Solution, data: Any, interval: bool, level: float) -> pd.S
         result, unknown = placed(design.rows.collect(lambda rows: forecast(rows.matrix, rows.offset)), *design.places)
     else:
         data, selection = opened(data), Selection(design.inputs, design.as_codes)
-        stream, selection = design.stream if data is None and design.stream else (streamed(data, design.inputs), selection)
+        stream, selection = (
+            design.stream if data is None and design.stream else (streamed(data, design.inputs), selection)
+        )
         if stream is None:
             result, unknown = on_table(load(data, design.inputs))
         else:

@@ -119,6 +119,8 @@ def _weights(solution: Solution, coefficients: Coefficients, level: float, kind:
         cells = [number(table["estimate"][j]), *[""] * 5]
         if not np.isnan(table["p_value"][j]):
             cells[1:4] = number(table["std_error"][j]), f"{table['statistic'][j]:.2f}", p_value(table["p_value"][j])
+        elif not np.isnan(table["std_error"][j]):
+            cells[1] = number(table["std_error"][j])
         if not constant and not np.isnan(odds[j]):
             cells[4:] = number(odds[j]), "" if np.isnan(low[j]) else interval(low[j], high[j])
         if j and weights.columns[j] == 0 and weights.columns[j - 1] != 0:
@@ -146,5 +148,6 @@ def _footnotes(solution: Solution, coefficients: Coefficients) -> list[str]:
     lines = [f"Log-likelihood {found['loglik']:,.2f}{aic}, McFadden's R² {found['mcfadden_r2']:.3f}."]
     if not np.isnan(overall.lr_p):
         result = f"χ²({overall.df}) = {overall.lr:,.2f}, {p_equals(overall.lr_p)}"
+        result += " with Bartlett's correction" * (overall.bartlett > 1)
         lines.append(f"{ratio_test_name(solution)} of all terms: {result}.")
     return lines

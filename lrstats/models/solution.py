@@ -1,6 +1,6 @@
 """A design, solved: the optimum, the weights on the user's scale, and their covariance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,8 @@ from lrstats.design.design import Design
 from lrstats.design.formula import term_name
 from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.estimates import Estimates
-from lrstats.inference.sandwich import Covariance, Inflation
+from lrstats.inference.sandwich import MOST_UNDERSTATED, Covariance, Inflation
+from lrstats.models.lone_clusters import lone_parameters
 from lrstats.models.weights import Weights, name_weights
 from lrstats.solve.basis import Basis, find_basis
 from lrstats.solve.inverse import orthonormal
@@ -26,7 +27,10 @@ _PILOT_ROWS_PER_WEIGHT = 5
 
 @dataclass(frozen=True)
 class Solution:
-    """`limits` is 0 for a finite weight, ±inf for one that diverges, and NaN for one that has no value."""
+    """`limits` is 0 for a finite weight, ±inf for one that diverges, and NaN for one that has no value.
+
+    `lone` marks the part of θ that rests on a single cluster.
+    """
 
     design: Design
     basis: Basis
@@ -37,6 +41,23 @@ class Solution:
     covariance: Covariance
     inflation: Inflation
     estimates: Estimates
+    lone: Array
+
+    @property
+    def is_conventional(self) -> bool:
+        """Naming a covariance asks for the conventional tests, even where they do not hold their level."""
+        return self.estimates.conventional
+
+    @property
+    def lone_weights(self) -> Array:
+        return (self.limits == 0) & np.any(self.weights.loadings[:, self.lone], axis=1)
+
+    @property
+    def testable(self) -> Estimates:
+        """The estimates, with no error for those that get no test or interval."""
+        if self.is_conventional or not self.lone.any():
+            return self.estimates
+        return replace(self.estimates, root=np.where(self.lone_weights[:, None], np.nan, self.estimates.root))
 
     @cached_property
     def loglik(self) -> float:
@@ -66,10 +87,16 @@ class Solution:
         return (self.limits != 0) & self.weights.estimated
 
 
-def solve(design: Design) -> Solution:
+def solve(design: Design, like: Solution | None = None) -> Solution:
+    """`like` is a fit to the same rows, whose kind of covariance this one takes."""
     basis, parameters, optimum = _maximise(design)
-    covariance = Covariance.choose(design.options, design.groups, design.size)
-    return conclude(design, basis, parameters, optimum, name_weights(design, basis, parameters), covariance)
+    covariance = like.covariance if like else Covariance.choose(design.options, design.groups, design.size)
+    solution = conclude(design, basis, parameters, optimum, name_weights(design, basis, parameters), covariance)
+    if like is None and not solution.is_conventional and (rival := covariance.rival()):
+        corrected = conclude(design, basis, parameters, optimum, solution.weights, rival)
+        if (corrected.estimates.se**2 > MOST_UNDERSTATED * solution.estimates.se**2).any():
+            return corrected
+    return solution
 
 
 def conclude(
@@ -83,19 +110,19 @@ def conclude(
             raise _complete_separation(design, weights, limits)
     root = weights.loadings @ optimum.inverse.root
     scores = scores_at(optimum.likelihood, optimum.theta)
-    inflation = covariance.inflation(
-        scores, optimum.inverse.root, root[limits == 0] if covariance.is_sandwich else None
-    )
+    finite = root[limits == 0] if covariance.is_sandwich else None
+    inflation = covariance.inflation(scores, optimum.inverse.root, finite)
     root[limits != 0] = np.nan
-    estimates = Estimates(
-        weights.names, weights.loadings @ optimum.theta + limits, root, inflation.matrix, covariance.df
-    )
-    return Solution(design, basis, parameters, optimum, weights, limits, covariance, inflation, estimates)
+    values, conventional = weights.loadings @ optimum.theta + limits, design.options.vcov is not None
+    estimates = Estimates(weights.names, values, root, inflation.matrix, covariance.df, conventional)
+    lone = lone_parameters(design, parameters, inflation.lone)
+    return Solution(design, basis, parameters, optimum, weights, limits, covariance, inflation, estimates, lone)
 
 
 def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
     layout, rarest = design.encoder.layout, design.count * design.class_totals.min() / design.class_totals.sum()
-    sample = pilot(design.rows, design.count) if rarest > 16 * _PILOT_ROWS_PER_WEIGHT * layout.width else None
+    has_enough = rarest > 16 * _PILOT_ROWS_PER_WEIGHT * layout.width
+    sample = pilot(design.rows, design.count, len(layout.dense)) if has_enough else None
     # Columns that are independent in some of the rows are independent in all of them.
     basis = find_basis(design.rows if sample is None else sample[0], layout)
     if sample is not None and len(basis.aliased):

@@ -1,27 +1,34 @@
 """Wald and likelihood-ratio tests of terms, and of any other linear restriction on a model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lrstats.core.arrays import Array
+from lrstats.core.errors import listing
 from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.distributions import chi2_p, rao_scott_p
 from lrstats.inference.estimates import Estimates, Wald
+from lrstats.models.small_samples import bartlett_factor
 from lrstats.models.solution import Solution
-from lrstats.solve.inverse import Inverse, null_space, orthonormal, product, stack
+from lrstats.results.notes import Caution
+from lrstats.solve.inverse import orthonormal, product
 from lrstats.solve.optimum import Optimum
 
 _NO_WALD = Wald(np.nan, np.nan, None)
 
 
 class TermTest(NamedTuple):
+    """`lr_p` is for `lr` divided by `bartlett`."""
+
     df: int
     wald: float
     wald_p: float
     lr: float
     lr_p: float
+    bartlett: float = 1.0
 
 
 class Restriction(NamedTuple):
@@ -71,24 +78,45 @@ def finish_test(
     count, df, ratio = len(restriction.tested), solution.covariance.df, max(0.0, 2 * (larger.height - height))
     wald = wald_of(solution, restriction)
     if inflation is None:
-        return TermTest(count, wald.statistic, wald.p_value, ratio, chi2_p(ratio, count))
-    if _diverges(larger, restriction.tested):
+        factor = bartlett_factor(solution, larger, restriction.tested)
+        return TermTest(count, wald.statistic, wald.p_value, ratio, chi2_p(ratio / factor, count), factor)
+    if _rests_on_one_cluster(solution, restriction):
+        design_effects = None
+    elif _diverges(larger, restriction.tested):
         design_effects = _design_effects_under_null(solution, larger, restriction.tested)
     else:
-        design_effects = _wald(larger, inflation, df, Restriction(restriction.tested)).design_effects
+        design_effects = _wald(solution, larger, inflation, Restriction(restriction.tested)).design_effects
     p = np.nan if design_effects is None else rao_scott_p(ratio, design_effects, df)
     return TermTest(count, wald.statistic, wald.p_value, ratio, p)
+
+
+def correction_notes(tests: Mapping[str, TermTest]) -> list[Caution]:
+    names = listing(name for name, test in tests.items() if test.bartlett > 1)
+    note = (
+        f"The likelihood-ratio p-value has Bartlett's correction for {names}, since with so few rows per weight the "
+        'usual one is too small. vcov="classical" gives the usual one.'
+    )
+    return [Caution(note)] if names else []
 
 
 def wald_of(solution: Solution, restriction: Restriction) -> Wald:
     if not len(restriction.tested) or _diverges(solution.optimum, restriction.constraints):
         return _NO_WALD
-    return _wald(solution.optimum, solution.inflation.matrix, solution.covariance.df, restriction)
+    if _rests_on_one_cluster(solution, restriction):
+        return _NO_WALD
+    return _wald(solution, solution.optimum, solution.inflation.matrix, restriction)
 
 
-def _wald(optimum: Optimum, inflation: Array | None, df: float, restriction: Restriction) -> Wald:
+def _wald(solution: Solution, optimum: Optimum, inflation: Array | None, restriction: Restriction) -> Wald:
     rows = restriction.constraints
-    return Estimates([], rows @ optimum.theta, rows @ optimum.inverse.root, inflation, df).wald(given=restriction.given)
+    tested = replace(
+        solution.estimates, values=rows @ optimum.theta, root=rows @ optimum.inverse.root, inflation=inflation
+    )
+    return tested.wald(given=restriction.given)
+
+
+def _rests_on_one_cluster(solution: Solution, restriction: Restriction) -> bool:
+    return not solution.is_conventional and bool((np.abs(restriction.tested[:, solution.lone]) > 1e-9).any())
 
 
 def _diverges(optimum: Optimum, constraints: Array) -> bool:
@@ -98,10 +126,8 @@ def _diverges(optimum: Optimum, constraints: Array) -> bool:
 def _design_effects_under_null(solution: Solution, larger: Optimum, tested: Array) -> Array | None:
     """A diverging weight has no sandwich at the estimate. Under the null, the restricted fit gives the same one."""
     smaller = larger.within(tested)
-    likelihood = smaller.likelihood
-    flat = null_space(likelihood.information(likelihood.neutral), larger.constraints).vectors
-    if product(tested, flat).any():
+    root = smaller.released(tested, larger.constraints)
+    if root is None:
         return None
-    root = Inverse(likelihood.information(smaller.theta), stack(larger.constraints, flat.T)).root
-    inflation = solution.covariance.inflation(scores_at(likelihood, smaller.theta), root).matrix
+    inflation = solution.covariance.inflation(scores_at(smaller.likelihood, smaller.theta), root).matrix
     return Estimates([], np.zeros(len(tested)), tested @ root, inflation, solution.covariance.df).wald().design_effects

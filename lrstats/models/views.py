@@ -1,12 +1,14 @@
 """One table of a fit as a result of its own, which is what the command line prints."""
 
+from typing import Any
+
 import pandas as pd
 
 from lrstats.models import printout
 from lrstats.models.effects.result import Effects
 from lrstats.models.fit import Fit
 from lrstats.results.grid import Block
-from lrstats.results.result import Result, record
+from lrstats.results.result import Result, present, record
 
 
 @record
@@ -18,6 +20,9 @@ class WeightsView(Result):
 
     def tidy(self) -> pd.DataFrame:
         return self.fit.tidy(self.odds, self.level, self.interval)
+
+    def table(self) -> Any:
+        return present("table", self.fit, level=self.level, interval=self.interval)
 
     def blocks(self) -> list[Block]:
         return printout.blocks(self.fit.solution, self.fit.coefficients, self.level, self.interval)

@@ -10,7 +10,7 @@ from lrstats.core.errors import DataError
 from lrstats.core.rows import Rows
 from lrstats.core.source import Source
 from lrstats.solve.firth import Firth
-from lrstats.solve.inverse import Inverse, stack
+from lrstats.solve.inverse import Inverse, null_space, product, stack
 from lrstats.solve.likelihood import Likelihood
 from lrstats.solve.newton import Climb, Objective, Peak, Request, climb
 from lrstats.solve.separation import Cone, find_cone
@@ -54,6 +54,16 @@ class Optimum:
             missing = (0.0 if values is None else values) - constraints @ start
             start = start + nearest @ np.linalg.lstsq(constraints @ nearest, missing, rcond=0)[0]
         return maximise(whole, Climb(start, fixed), firth=self.firth)
+
+    def released(self, tested: Array, remaining: Array | None) -> Array | None:
+        """A root of the inverse information here, once the `tested` constraints are lifted and only the `remaining`
+        hold. None if the rows that are not separated say nothing about them."""
+        if self.cone is not None:
+            flat = null_space(self.likelihood.information(self.likelihood.neutral), remaining).vectors
+            if product(tested, flat).any():
+                return None
+            remaining = stack(remaining, flat.T)
+        return Inverse(self.likelihood.information(self.theta), remaining).root
 
     def heights_within(self, restrictions: Sequence[Array]) -> list[float]:
         """The height of `within` for each set of constraints, with the climbs sharing their passes over the data."""

@@ -15,7 +15,7 @@ from lrstats.models.effects.plan import SLOPE
 from lrstats.models.effects.result import Effects
 from lrstats.models.fit import Fit
 from lrstats.models.printout import TEST_HEADER, cells_of_test, description, model_name
-from lrstats.models.term_tests import TermTest
+from lrstats.models.term_tests import TermTest, correction_notes
 from lrstats.results.grid import Block, Grid
 from lrstats.results.numbers import interval, number, p_equals, p_value
 from lrstats.results.plain import WIDTH
@@ -164,6 +164,7 @@ def _odds_table(steps: Sequence[Step]) -> Grid:
     footnotes *= len(steps) > 1
     if _is_moderated(steps[-1]):
         footnotes.append("The controls involve the focus, so its odds ratios hold only where those terms are zero.")
+    footnotes += correction_notes({f"the model {step.name!r}": step.test for step in steps})
     what = "Odds ratios" if several else f"Odds ratio of {steps[-1].odds_ratios()[0][0]}"
     header = ["Model", "Odds ratio", "95% interval", *TEST_HEADER]
     return Grid(header, rows, f"{what}, and tests of the focus", footnotes=footnotes)

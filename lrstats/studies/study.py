@@ -62,13 +62,13 @@ def study(
         formulas[name] = formula_of(outcome, terms, columns)
     last = next(reversed(formulas))
     sample = sample_for(data, formulas[last], settings)
-    solutions = {}
+    solutions: dict[str, Solution] = {}
     for name in reversed(formulas):  # The largest goes first, since it is the one that may be refused.
         design = make_design(formulas[name], sample, settings)
         if name == last:
             check_references(design)
         try:
-            solutions[name] = solve(design)
+            solutions[name] = solve(design, like=solutions.get(last))
         except SeparationError as error:
             raise SeparationError(f"In the model {name!r}: {error}") from None
     models, notes = {}, []

@@ -1,6 +1,7 @@
 """From a request for effects or predictions to its result."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
 from lrstats.core.labels import label
+from lrstats.core.threads import single_blas_thread
 from lrstats.design.columns import Column
 from lrstats.design.design import Design
 from lrstats.design.options import column_list
@@ -126,6 +128,7 @@ def _check_size(count: int) -> None:
         raise DataError(f"That asks for over {MOST_AVERAGES:,} averages. Give fewer variables, groups or values.")
 
 
+@single_blas_thread()
 def _average(solution: Solution, plan: Plan) -> tuple[list[tuple[Any, ...]], Array, Array]:
     """The groups, the (lines, classes, groups × points) averages, and their roots as in `Estimates`."""
     summaries = [solution.design.summaries[name] for name in plan.by]
@@ -167,9 +170,7 @@ def _fields(
         what = ":".join(filter(None, [*map(label, level.values()), name]))
         where = " & ".join(f"{variable}={label(value)}" for variable, value in zip(variables, cell, strict=True))
         names.append(" | ".join(filter(None, [what, where])) or "average")
-    estimates = Estimates(
-        names, values.ravel(), root.reshape(len(names), -1), solution.inflation.matrix, solution.covariance.df
-    )
+    estimates = replace(solution.estimates, names=names, values=values.ravel(), root=root.reshape(len(names), -1))
     return {
         "estimates": estimates,
         "labels": design.labels,
