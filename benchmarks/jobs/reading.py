@@ -59,7 +59,7 @@ def csv_million_rows_columns_in_use() -> Race:
 @job
 def csv_200k_rows_whole() -> Race:
     path = as_csv(survey(200_000)[0], "whole.csv")
-    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same, reach=2)
+    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same)
 
 
 @job
@@ -107,11 +107,7 @@ def parquet_million_rows_columns_in_use() -> Race:
     path = folder() / "survey.parquet"
     frame.to_parquet(path)
     return Race(
-        lambda: load(path, used).columns,
-        lambda: pd.read_parquet(path, columns=used),
-        "pandas `read_parquet`",
-        same,
-        0.9,
+        lambda: load(path, used).columns, lambda: pd.read_parquet(path, columns=used), "pandas `read_parquet`", same
     )
 
 

@@ -1,5 +1,7 @@
 """The `lrstats` program. Command modules import no numeric library until a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -25,6 +27,10 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status: 2 for bad input, 130 for Ctrl-C."""
+    if arguments is None:
+        # This process is ours. Searching the libraries' objects for garbage, as they load and at exit, is slow.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     app = App(
         name="lrstats",
         help=lrstats.__doc__,

@@ -28,7 +28,7 @@ def interpret(
     """Give a column its type. Empty cells are null, and `exact` are those that the file stores as numbers."""
     if name in settings.as_is:
         return without_missing(name, Column(cells.to_pandas()), settings)
-    head = pc.utf8_trim_whitespace(cells[:200].drop_null().combine_chunks())
+    head = pc.utf8_trim_whitespace(_head(cells).combine_chunks())
     numbers = _plain_numbers(cells, head, habit)
     if numbers is not None:
         return without_missing(name, Column(numbers), settings)
@@ -41,10 +41,16 @@ def interpret(
 def tidy_text(name: str, cells: pa.ChunkedArray, settings: Settings) -> Column:
     """A column that its file declares to be text, so NA in it is a word and digits are labels."""
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    head = cells[:200].drop_null()
+    head = _head(cells)
     if name in settings.as_is or _are_documents(pc.unique(head), len(head)):
         return without_missing(name, Column(cells.to_pandas()), settings)
     return _labels(_Distinct(name, cells, settings), bare=False)
+
+
+def _head(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The first values, however many empty cells come before them."""
+    head = cells[:200].drop_null()
+    return head if len(head) >= 50 else cells.drop_null()[:200]
 
 
 def _plain_numbers(cells: pa.ChunkedArray, head: pa.Array, habit: Habit) -> pd.Series | None:
@@ -93,6 +99,8 @@ def _numbers(distinct: _Distinct, place: Place, habit: Habit, exact: Collection[
     if not len(written):
         return Column(pd.Series(np.full(len(distinct.cells), np.nan)), distinct.notes)
     alike = matches(written, numerals.NUMBER_LIKE)
+    if len(written) > FEW_VALUES:
+        alike = alike | _with_units(written)
     if not alike.any():
         return None
     if numerals.are_codes(written) and not numerals.are_padded_by_chance(written):
@@ -124,6 +132,13 @@ def _numbers(distinct: _Distinct, place: Place, habit: Habit, exact: Collection[
     strays = written.filter(stray)
     doubt = _doubt(name, strays, int(counts[stray].sum()), place(first), mark, habit)
     return Column(distinct.spread(written, kept).to_pandas(), distinct.notes, doubt=doubt, stray=strays[0].as_py())
+
+
+def _with_units(texts: pa.Array) -> np.ndarray:
+    """Which are measurements such as "72 kg". Addresses and ids have many endings, and a column has few units."""
+    found = matches(texts, numerals.WITH_UNIT)
+    units = pc.unique(pc.replace_substring_regex(texts.filter(found), r"[-+\d., ]", "")) if found.any() else ()
+    return found & (len(units) <= 3 and found.sum() > FEW_VALUES)
 
 
 def _doubt(name: str, strays: pa.Array, rows: int, where: str, mark: str, habit: Habit) -> str:
@@ -166,14 +181,15 @@ def _are_documents(texts: pa.Array, rows: int) -> bool:
 def _documents(name: str, cells: pa.ChunkedArray, settings: Settings) -> Column:
     marked = pc.equal(cells, "NA")
     rows = 0 if "NA" in settings.missing_in(name) else pc.sum(marked).as_py()
-    column = Column(pc.if_else(marked, None, cells).to_pandas(), [_na_note(name, rows)]) if rows else None
+    column = Column(pc.if_else(marked, None, cells).to_pandas(), [_na_note(name, rows, ["NA"])]) if rows else None
     return without_missing(name, column or Column(cells.to_pandas()), settings)
 
 
-def _na_note(name: str, rows: int) -> str:
+def _na_note(name: str, rows: int, words: list[str]) -> str:
+    example = ", such as Namibia's code" if "NA" in words else ""
     return Caution(
-        f"In {name}, NA was read as missing in {counted(rows, 'row')}. If it is a real value, such as Namibia's "
-        f"code, read the file with {spell('as_is', [name])}."
+        f"In {name}, {listing(words, last='or')} was read as missing in {counted(rows, 'row')}. If it is a real "
+        f"value{example}, read the file with {spell('as_is', [name])}."
     )
 
 
@@ -181,14 +197,14 @@ def _labels(distinct: _Distinct, *, bare: bool) -> Column:
     """`bare` is whether the file has no types of its own, so that NA and TRUE may be more than words."""
     name, kept, notes = distinct.name, distinct.kept, distinct.notes
     if bare:
-        marked = kept & np.asarray(pc.equal(distinct.texts, "NA"))
+        marked = kept & matches(distinct.texts, numerals.NO_LABEL)
         kept = kept & ~marked
         if kept.any() and matches(distinct.texts.filter(kept), "(?i:true|false)").all():
             truth = distinct.spread(pc.equal(pc.utf8_lower(distinct.texts.filter(kept)), "true"), kept)
             nullable = {pa.bool_(): pd.BooleanDtype()}.get if truth.null_count else None
             return Column(truth.to_pandas(types_mapper=nullable), notes)
         if marked.any():
-            notes.append(_na_note(name, distinct.counts[marked].sum()))
+            notes.append(_na_note(name, distinct.counts[marked].sum(), distinct.texts.filter(marked).to_pylist()))
     texts = distinct.texts.filter(kept)
     rows = distinct.counts[kept]
     if len(texts) > FEW_VALUES and len(texts) > rows.sum() / 2:
@@ -209,7 +225,9 @@ def _labels(distinct: _Distinct, *, bare: bool) -> Column:
 
 def _one_spelling(texts: list[str], counts: list[int]) -> tuple[list[str], dict[str, str]]:
     """Give each label its commonest spelling, and say which ones changed case."""
-    cleaned = [unicodedata.normalize("NFC", re.sub("[ \u00a0]+", " ", text)) for text in texts]
+    cleaned = [
+        unicodedata.normalize("NFC", re.sub("[ \u00a0]+", " ", text.strip("\0\u200b\ufeff") or text)) for text in texts
+    ]
     keys = [text if _CASED_ID.fullmatch(text) else text.lower() for text in cleaned]
     uses: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, cleaned, counts, strict=True):

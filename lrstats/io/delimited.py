@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -17,8 +16,9 @@ from lrstats.core.threads import thread_count
 from lrstats.io import layout
 from lrstats.io.cells import interpret
 from lrstats.io.column import Column, without_missing
+from lrstats.io.dialect import count_of, find_dialect, is_well_quoted
 from lrstats.io.numerals import Habit, as_series
-from lrstats.io.records import Text, guess_separator
+from lrstats.io.records import Text
 from lrstats.io.settings import Settings, spell
 
 _BLOCK = 1 << 20
@@ -29,9 +29,10 @@ _FRACTION = re.compile(r"-?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,}))")  # Not 1.200, who
 class Delimited:
     def __init__(self, content: pa.Buffer, file: str, settings: Settings, *, tabbed: bool) -> None:
         self.file, self.settings = file, settings
-        self.text = _dialect(Text(content, file, skip=settings.skip), settings, tabbed)
+        self.text = find_dialect(Text(content, file, skip=settings.skip), settings, tabbed)
         head = list(islice(self.text.records(), layout.HEAD_ROWS + (settings.header or 0)))
         self.header = layout.find_header(head, settings, file, "line")
+        self.written = dict(head).get(self.header.line, [])
         self.body = [row for row in head if row[0] > self.header.line]
         if not self.body:
             raise layout.no_rows(file)
@@ -47,7 +48,9 @@ class Delimited:
         positions = sorted({0, *wanted})
         cells = self._regular(positions) or self._irregular(positions)
         self._rows = len(cells[0])
-        self._check_last_row(cells[0])
+        if self._may_repeat_header(cells) or self._may_end_in_totals(cells[0]):
+            rows = (row for row in self.text.records() if row[0] > self.header.line)
+            layout.check_rows(rows, self.header, self.settings, self.file, "line")
         if names is None:
             wanted = [i for i in wanted if i not in self.header.unnamed or not _blank(cells[i]).all()]
 
@@ -68,7 +71,7 @@ class Delimited:
         width = len(first_cells)
         if width < len(self.names) or text.spaced or any(line > first_line for line in text.skip):
             return None
-        quoted = text.quoted and _count(text.content, '"', stop_at_first=True) > 0
+        quoted = text.quoted and count_of(text.content, '"', stop_at_first=True) > 0
         beyond = list(range(len(self.names), width))
         try:
             table = self._parse([*positions, *beyond], quoted, [i for i in positions if self._is_measured(i)])
@@ -125,9 +128,9 @@ class Delimited:
         content = self.text.content
         if content.size > _LARGE and self.text.separator != "\t" and content[content.size - 1] == ord("\n"):
             last_line = content[content.size - _BLOCK :].to_pybytes()[:-1].rpartition(b"\n")[2]
-            if _count(content, "\n") == rows + self.body[0][0] - 1 and last_line.count(b'"') % 2 == 0:
+            if count_of(content, "\n") == rows + self.body[0][0] - 1 and last_line.count(b'"') % 2 == 0:
                 return True
-        return _is_well_quoted(self.text)
+        return is_well_quoted(self.text)
 
     def _irregular(self, positions: list[int]) -> dict[int, pa.ChunkedArray]:
         width, rows, lines = len(self.names), [], []
@@ -155,21 +158,33 @@ class Delimited:
             "If the table was misjudged, give separator= or header=."
         )
 
-    def _check_last_row(self, first: pa.ChunkedArray) -> None:
-        word = first[-1].as_py()
-        if (
-            layout.is_total(word)
-            and self.names[0] not in self.settings.as_is
-            and pc.index(first[:-1], word).as_py() < 0
-        ):
-            raise layout.total_error(word, self.names[0], self.file, "line", self._line(len(first) - 1))
+    def _may_repeat_header(self, cells: dict[int, pa.ChunkedArray]) -> bool:
+        named = [(self.written[i], column) for i, column in cells.items() if i not in self.header.unnamed]
+        return (
+            bool(named)
+            and all(column.type != pa.float64() for _, column in named)
+            and all(pc.any(pc.ends_with(column, name)).as_py() for name, column in named)  # After a byte-order mark.
+        )
+
+    def _may_end_in_totals(self, first: pa.ChunkedArray) -> bool:
+        tail = self.text.content[max(self.text.content.size - _BLOCK // 16, 0) :].to_pybytes()
+        mark = self.text.separator.encode()
+        lines = filter(None, (line.lstrip(b' "' + mark) for line in reversed(tail.splitlines())))
+        words = (
+            line.partition(mark)[0].strip(b' "').decode("ascii", "replace") for line in islice(lines, layout.FOOT_ROWS)
+        )
+        return any(
+            first.type == pa.float64() or (pc.sum(pc.equal(first, word)).as_py() or 0) < 2
+            for word in words
+            if layout.is_total(word)
+        )
 
     def _line(self, row: int) -> int:
         if row < len(self.body):
             return self.body[row][0]
         if self._lines is None:
             first, content = self.body[0][0], self.text.content
-            if _count(content[:-1], "\n") + 1 == first - 1 + self._rows:
+            if count_of(content[:-1], "\n") + 1 == first - 1 + self._rows:
                 self._lines = range(first, first + self._rows)
             else:
                 self._lines = [line for line, _ in self.text.records() if line > self.header.line]
@@ -177,46 +192,6 @@ class Delimited:
 
     def _place(self, row: int) -> str:
         return f"line {self._line(row)} of {self.file}"
-
-
-def _dialect(text: Text, settings: Settings, tabbed: bool) -> Text:
-    above = max((settings.header or 0) - 1, 0)
-    lines = list(islice(text.lines(), above, above + 2 * layout.HEAD_ROWS))
-    if lines and "\0" in lines[0][:4]:
-        raise UnicodeDecodeError("utf-8", b"\0", 0, 1, "text has no zero bytes")
-    separator = settings.separator
-    if hint := re.fullmatch(r"sep=([ -!#-~\t])\s*", lines[0] if lines else ""):  # Excel's convention.
-        text, separator = replace(text, skip=(above + 1, *text.skip)), separator or hint[1]
-    text = replace(text, separator=separator or guess_separator(lines, tabbed=tabbed))
-    mark = re.escape(text.separator)
-    if text.separator == "\t":
-        # Tab-separated files often have no quoting at all, and then a quotation mark is part of the text.
-        return replace(text, quoted=_is_well_quoted(text))
-    outside_quotes = (re.sub(r'"[^"]*"', '""', line) for line in "".join(lines[:5]).splitlines())
-    spaced = any(re.search(f"{mark} ", line) and not re.search(rf"{mark}\S", line) for line in outside_quotes)
-    opening = re.compile(f'{mark} +"'.encode())
-    is_spaced = spaced and opening.search(memoryview(text.content).cast("B")) and not _is_well_quoted(text, bare=False)
-    return replace(text, spaced=bool(is_spaced) or text.separator == " ")
-
-
-def _is_well_quoted(text: Text, *, bare: bool = True) -> bool:
-    """Whether each field that opens with a quote ends with one. `bare` allows quotes within other fields."""
-    if not _count(text.content, '"', stop_at_first=True):
-        return True
-    ends = rf"\x{ord(text.separator):02x}\r\n"
-    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}{"" if bare else chr(34)}]*)?'
-    offsets = pa.array([0, text.content.size], pa.int64()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, text.content])
-    return bool(pc.match_substring_regex(whole, rf"^(?:\xef\xbb\xbf)?{field}(?:[{ends}]{field})*$")[0].as_py())
-
-
-def _count(content: pa.Buffer, character: str, *, stop_at_first: bool = False) -> int:
-    codes, total = np.frombuffer(content, np.uint8), 0
-    for start in range(0, len(codes), _BLOCK // 4):
-        total += int(np.count_nonzero(codes[start : start + _BLOCK // 4] == ord(character)))
-        if total and stop_at_first:
-            break
-    return total
 
 
 def _empty_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lrstats.core.errors import DataError, unknown
 from lrstats.io import arrow, memory
 from lrstats.io.column import Column
 from lrstats.io.read import DataFile
+from lrstats.io.typed_text import check_text
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def load(data: Any, names: Iterable[str]) -> Loaded:
         values, rows = arrow.foreign_columns(data, wanted or known[:1])
         values, index = {name: values[name] for name in wanted}, pd.RangeIndex(rows)
     for name, series in values.items():
-        memory.check_text(name, series)
+        check_text(name, series)
     return Loaded(values, index)
 
 
@@ -95,7 +97,10 @@ def _settled(columns: dict[str, Column], notes: list[str], index: pd.Index) -> L
 
 
 def _holds_only_pair(column: Column) -> bool:
-    return set(column.values.dropna().unique()) <= set(column.pair)
+    values = column.values
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return not np.append(~values.cat.categories.isin(column.pair), False)[values.array.codes].any()
+    return set(values.dropna().unique()) <= set(column.pair)
 
 
 def check_columns(wanted: Iterable[str], known: list[str]) -> None:

@@ -15,7 +15,7 @@ from lrstats.core.threads import thread_count
 from lrstats.io.cells import interpret, tidy_text
 from lrstats.io.column import Column, narrowed, without_missing
 from lrstats.io.layout import no_rows
-from lrstats.io.numerals import Habit
+from lrstats.io.numerals import NO_LABEL, Habit, matches
 from lrstats.io.objects import from_objects
 from lrstats.io.records import Text
 from lrstats.io.settings import Settings
@@ -40,6 +40,11 @@ class JsonLines:
             self.names = list({key: None for _, row in self._rows for key in row})
         if not self.names:
             raise no_rows(file)
+        if self.table is not None and len(self.table) == 1 and all(map(pa.types.is_nested, self.table.schema.types)):
+            raise DataError(
+                f"{file} is one nested object, not an object for each row. From pandas, write it with "
+                "to_json(orient='records')."
+            )
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
         return {name: self._column(name) for name in (self.names if names is None else names)}
@@ -61,7 +66,7 @@ class JsonLines:
 
     def _text(self, name: str, cells: pa.ChunkedArray) -> Column:
         column = interpret(name, pc.if_else(pc.equal(cells, ""), None, cells), self.settings, self._place, self.habit)
-        if column.values.dtype.kind == "O" and not column.doubt and pc.any(pc.equal(cells, "NA")).as_py():
+        if column.values.dtype.kind == "O" and not column.doubt and matches(cells, NO_LABEL).any():
             return tidy_text(name, cells, self.settings)  # JSON has null for a missing value, so its NA is a word.
         return column
 

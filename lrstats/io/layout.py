@@ -2,15 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from lrstats.core.errors import DataError, counted
+from lrstats.core.errors import DataError, counted, listing
 from lrstats.io.settings import Settings, spell
 
 HEAD_ROWS = 60
+FOOT_ROWS = 4
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt):?")
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt|mean|average|median|mittelwert):?")
 
 Row = tuple[int, Sequence[str]]
 """A line number and the cells that start on that line."""
@@ -51,9 +54,17 @@ def find_header(head: list[Row], settings: Settings, file: str, unit: str) -> He
         line, cells, notes = settings.header, dict(head).get(settings.header, []), []
         if not cells:
             raise DataError(f"header={line} names a {unit} of {file} that is empty or absent. The first {unit} is 1.")
-    names = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells]
+    for number, below in head[:8]:
+        if number > line and below[0].startswith('{"ImportId"'):
+            extra = spell("skip", sorted({*settings.skip, *range(line + 1, number + 1)}))
+            raise DataError(f"{file} has Qualtrics' questions and ids below its header. Leave them out with {extra}.")
+    names = [_name(cell) for cell in cells]
     unnamed = [position for position, name in enumerate(names) if not name]
     return Header(line, [name or f"column_{i + 1}" for i, name in enumerate(names)], unnamed, notes)
+
+
+def _name(cell: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(cell.lstrip("\ufeff").split()))
 
 
 def _header_position(rows: list[list[str]]) -> int:
@@ -80,11 +91,32 @@ def is_total(cell: object) -> bool:
     return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell.strip()))
 
 
-def total_error(word: str, column: str, file: str, unit: str, line: int) -> DataError:
-    return DataError(
-        f"The last {unit} of {file}, {unit} {line}, starts with {word!r}, so it seems to hold totals. Leave it out "
-        f"with {spell('skip', [line])} or, if it is data, use {spell('as_is', [column])}."
-    )
+def check_rows(
+    rows: Iterable[tuple[int, Sequence[Any]]], header: Header, settings: Settings, file: str, unit: str
+) -> None:
+    """Refuse rows that are not data: the header again, where files were joined, and totals at the foot."""
+    named = [(i, name) for i, name in enumerate(header.names) if i not in header.unnamed]
+    repeats, uses = [], Counter[str]()
+    foot: deque[tuple[int, int, str]] = deque(maxlen=FOOT_ROWS)
+    for line, cells in rows:
+        if len(named) > 1 and all(i < len(cells) and _name(str(cells[i])) == name for i, name in named):
+            repeats.append(line)
+        position, first = next((i, cell) for i, cell in enumerate(cells) if cell is not None and str(cell).strip())
+        foot.append((line, position, first))
+        if is_total(first):
+            uses[first] += 1
+    if repeats:
+        raise DataError(
+            f"The header of {file} comes again in {unit} {listing(repeats)}, as when files are joined. Leave it out "
+            f"with {spell('skip', sorted({*settings.skip, *repeats}))}."
+        )
+    for line, position, word in foot:
+        if uses[word] == 1 and header.names[position] not in settings.as_is:
+            lines = sorted({*settings.skip, *(later for later, _, _ in foot if later >= line)})
+            raise DataError(
+                f"At the foot of {file}, {unit} {line} starts with {word!r}, so it seems to hold totals. Leave it "
+                f"out with {spell('skip', lines)} or, if it is data, use {spell('as_is', [header.names[position]])}."
+            )
 
 
 def no_rows(file: str) -> DataError:

@@ -4,23 +4,21 @@ It is kept in `DataFrame.attrs` as one JSON string, which pandas copies for noth
 """
 
 import json
-import re
 from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from lrstats.core.errors import DataError
 from lrstats.io import numerals
-from lrstats.io.cells import FEW_VALUES, interpret
+from lrstats.io.cells import interpret
 from lrstats.io.column import Column
 from lrstats.io.settings import Settings
+from lrstats.io.typed_text import check_text, is_text
 from lrstats.results.notes import Caution
 
 KEY = "lrstats"
 _SCALE_POINTS = 150
-_STARTS_AS_NUMBER = re.compile(r"\s*[-+]?\.?\d[\d.,]*\s*$")
 
 
 class CodedFrame(pd.DataFrame):
@@ -80,7 +78,7 @@ def _recall(name: str, values: pd.Series, memory: dict[str, Any]) -> Column:
     if "codes" in facts:
         if pd.api.types.is_numeric_dtype(values) and values.isin(facts["codes"]).any():
             column.doubt = facts["doubt"]
-    elif "doubt" in facts and _is_text(values):
+    elif "doubt" in facts and is_text(values):
         # Once its strays are gone it is the numeric column that it would have been.
         again = _read_again(name, values, memory["decimal"])
         column.values = again.values.set_axis(values.index).rename(name)
@@ -97,33 +95,6 @@ def _inherited_doubt(name: str, values: pd.Series, memory: dict[str, Any]) -> st
             if scale <= present if len(scale) > _SCALE_POINTS else present <= scale and len(present) > len(scale) / 2:
                 return f"{name} has the values of {source}. {facts['doubt']}"
     return ""
-
-
-def check_text(name: str, values: pd.Series) -> None:
-    """Refuse text, from any table, that is plainly a measurement with a few strays: it would be a huge factor."""
-    if len(values) <= FEW_VALUES or not _is_text(values):
-        return
-    cells, step = values.array, len(values) // 4
-    probes = (cells[position] for position in (0, step, 2 * step, 3 * step))
-    if not any(isinstance(cell, str) and _STARTS_AS_NUMBER.match(cell) for cell in probes):
-        return
-    texts = pa.array([str(cell).strip() for cell in values.dropna().unique()], pa.string())
-    alike = numerals.matches(texts, numerals.NUMBER_LIKE)
-    strays = texts.filter(~numerals.matches(texts, r"[-+]?\d*\.?\d*(?:[eE][-+]?\d+)?"))
-    if not len(strays) or alike.sum() <= FEW_VALUES or alike.mean() < 0.8 or numerals.are_codes(texts):
-        return
-    is_measured = numerals.matches(texts, r"[-+]?\d*\.\d+").mean() > 0.5
-    if is_measured or numerals.matches(strays, f"{numerals.NO_ANSWER}|{numerals.NUMBER_LIKE}").all():
-        raise DataError(
-            f"{name} is text, because it has {strays[0].as_py()!r} among its numbers. Correct such values and convert "
-            "it with pd.to_numeric, or read its file with lr.read and missing= or decimal=. If its values are labels, "
-            "make it a categorical."
-        )
-
-
-def _is_text(values: pd.Series) -> bool:
-    kind = values.dtype
-    return kind.kind in "OU" and not isinstance(kind, pd.CategoricalDtype)
 
 
 def _read_again(name: str, values: pd.Series, decimal: str | None) -> Column:

@@ -11,11 +11,25 @@ import pyarrow.compute as pc
 
 _SPACE = "[ \u00a0\u202f\u2009'’]"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
-_SIGN = "[$€£¥%]"
+_SIGN = "[$€£¥₹₩₽₺₪₦₱%]"
 # What R, Stata, SPSS, pandas and Excel write for a missing number.
 NO_NUMBER = r"NA|[Nn]a[Nn]|<NA>|\.[a-z]?|#N/A|#NULL!"
-# What people type for one. Whether it is missing or, say, zero is theirs to decide.
-NO_ANSWER = r"(?i:n/?a|n\.a\.|n\.?d\.?|null|none|nil|missing|unknown|dk|don'?t know|refused|#.*[!?]|[-–—?*.]+)"
+# Among labels, the ones that can be nothing else, or hardly.
+NO_LABEL = r"NA|NaN|nan|<NA>|#N/A|#NULL!"
+# How surveys word a missing answer.
+UNANSWERED = (
+    r"do(?:n.?t| not) know|refus\w*|declined?|no (?:answer|response|opinion)|non.?response|missing|unknown|skip\w*|"
+    r"not (?:applicable|asked|sure|stated|ascertained|answered|available|in (?:the )?universe)|inap\w*|"
+    r"can.?t (?:choose|say)|prefer not(?: to \w+)?|haven.?t (?:thought|heard)|dk|n/?a|iap|niu|"
+    r"wei(?:ß|ss) nicht|keine angabe|ne sai[st] pas|nsp|no sabe"
+)
+# What people type for a missing number. Whether it is missing or, say, zero is theirs to decide.
+NO_ANSWER = rf"(?i:{UNANSWERED}|n\.a\.|n\.?d\.?|null|none|nil|#.*[!?]|[-–—?*.]+)"
+# "72 kg" and "EUR 30", but not ids such as "207a", "P12" and "ROW 3".
+WITH_UNIT = (
+    r"[-+]?\d[\d.,]*(?: [A-Za-z°µ/²]+|[A-Za-z°µ/²]{2,})\.?|"
+    r"(?:[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|Rs\.?|kr\.?) ?-?\d[\d.,]*"
+)
 _POINT = rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
 _COMMA = rf"[-+]?(?:(?:\d+,?\d*|,\d+){_EXPONENT}|(?i:inf|infinity))"
 _GROUPED = {

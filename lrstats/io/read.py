@@ -14,6 +14,7 @@ from lrstats.core.errors import DataError, listing
 from lrstats.io.column import Column, Reader
 from lrstats.io.memory import remember
 from lrstats.io.settings import Settings, spell
+from lrstats.io.typed_text import as_measurement
 from lrstats.results.notes import Caution, announce
 
 _TEXT, _JSON, _BOOK, _PARQUET = "a text table", "a JSON Lines file", "a workbook", "Parquet"
@@ -155,7 +156,10 @@ class DataFile:
                 "each, or give the path as data=, which reads only the columns in use."
             )
         with self._explained():
-            return reader.read(names)
+            columns = reader.read(names)
+        if self.kind in (_TEXT, _JSON, _BOOK):
+            return columns
+        return {name: as_measurement(name, column, self.settings, self.path.name) for name, column in columns.items()}
 
     def _opened(self) -> Reader:
         if self._reader is None:

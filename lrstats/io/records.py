@@ -1,20 +1,28 @@
 """The records of a delimited text, one by one: for its first lines, for irregular files and to name a line."""
 
-import csv
 import io
-from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Literal
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 import pyarrow as pa
 
 from lrstats.core.errors import DataError
-from lrstats.io.layout import HEAD_ROWS, Row, is_blank
+from lrstats.io.layout import Row, is_blank
 from lrstats.io.settings import spell
 
-_SEPARATORS = "\t;,|"
+
+def _own_csv_module() -> Any:
+    """A document may be longer than the csv module allows. Its limit is for each instance, so raise a new one's."""
+    spec: Any = find_spec("_csv")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+csv = _own_csv_module()
 
 
 @dataclass(frozen=True)
@@ -33,17 +41,13 @@ class Text:
 
     def records(self, *, strict: bool = False) -> Iterator[Row]:
         """Those that hold anything, each with the line that it starts on."""
-        length, start, skip = 0, 1, set(self.skip)
+        start, skip = 1, set(self.skip)
 
         def lines() -> Iterator[str]:
-            nonlocal length
             for number, line in enumerate(self.lines(), 1):
-                length += len(line)
-                if length > csv.field_size_limit():  # A document may be longer than the csv module expects.
-                    csv.field_size_limit(min(2 * length, 2**31 - 1))
                 yield "" if number in skip and number == start and line.count('"') % 2 else line
 
-        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
             lines(), delimiter=self.separator, quoting=quoting, skipinitialspace=self.spaced, strict=strict
         )
@@ -51,30 +55,9 @@ class Text:
             for cells in reader:
                 if start not in skip and not is_blank(cells):
                     yield start, cells
-                length, start = 0, reader.line_num + 1
+                start = reader.line_num + 1
         except csv.Error:
             raise DataError(
                 f"A quotation mark in line {start} of {self.file} is not closed where its field ends, so the file is "
                 f"cut short or badly quoted. Export it again, correct the line, or use {spell('skip', [start])}."
             ) from None
-
-
-def guess_separator(lines: list[str], *, tabbed: bool) -> str:
-    """The mark that gives the most lines the same number of fields. `tabbed` is whether the file's name says tabs."""
-    best, best_share = "\t" if tabbed else ",", 0.9 if tabbed else 0.4
-    short = [line[:20_000] for line in lines]
-    for mark in _SEPARATORS:
-        if not any(mark in line for line in short):
-            continue
-        if mark == "\t" and tabbed:
-            return mark
-        reader = csv.reader(short, delimiter=mark, skipinitialspace=mark != "\t")
-        try:
-            widths = [len(cells) for cells in islice(reader, HEAD_ROWS) if len(cells) > 1 or not is_blank(cells)]
-        except csv.Error:
-            continue
-        usual = max((count for width, count in Counter(widths).items() if width > 1), default=0)
-        share = (usual + sum(width > 1 for width in widths)) / (2 * len(widths) or 1)
-        if share > best_share:
-            best, best_share = mark, share
-    return best

@@ -49,9 +49,7 @@ class Workbook:
         self.notes += header.notes
         typed = (cell for _, cells in self.rows[: layout.HEAD_ROWS] for cell in cells if isinstance(cell, str))
         self.habit = Habit.of(typed, settings.decimal)
-        *others, last = self._cells(self.names[0])
-        if layout.is_total(last) and last not in others and self.names[0] not in settings.as_is:
-            raise layout.total_error(last, self.names[0], self.file, "row", self.rows[-1][0])
+        layout.check_rows(self.rows, header, settings, self.file, "row")
 
     def read(self, names: list[str] | None) -> dict[str, Column]:
         wanted = self.names if names is None else names

@@ -34,6 +34,10 @@ def values_of(data):
         (["31.01.2024", "01/02/2024", "2024-01-05"], ["31.01.2024", "01/02/2024", "2024-01-05"]),
         (["No", "no", "no ", "Co\u0302te", "Côte"], ["no", "no", "no", "Côte", "Côte"]),
         (["aB3x", "Ab3x"], ["aB3x", "Ab3x"]),
+        (["a", "#N/A", "NaN", "b\u200b", "b"], ["a", None, None, "b", "b"]),
+        (["TRUE", "#N/A"], [True, None]),
+        (["₹5", "₹6.5"], [5, 6.5]),
+        ([f"P{i}" for i in range(30)], [f"P{i}" for i in range(30)]),
         (["0x1A", "0x2B"], ["0x1A", "0x2B"]),
     ],
 )
@@ -55,6 +59,20 @@ def test_a_stray_never_makes_a_factor(stray, file):
 def test_a_column_that_is_mostly_unanswered_is_still_numeric(file):
     with pytest.raises(lr.DataError, match="n/a"):
         values_of(file(["n/a"] * 30 + ["1", "2"]))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        [f"{i} kg" for i in range(40)],
+        [f"EUR {i}" for i in range(40)],
+        ["Not asked"] * 40 + list(range(15)),
+        ["Was not at home today", *[""] * 250, *MEASURES],
+    ],
+)
+def test_a_measurement_with_words_never_makes_a_factor(written, file):
+    with pytest.raises(lr.DataError, match="v holds numbers, but line 2 of"):
+        values_of(file(written))
 
 
 def test_points_in_a_semicolon_file_may_group_thousands(file):

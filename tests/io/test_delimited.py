@@ -117,6 +117,14 @@ def test_every_form_gives_the_clean_table(form, saved):
         (CLEAN.replace("1200", '"1,200"'), "line 4 .*'1,200'.*decimal=", {"decimal": "."}),
         (FORMS["semicolons"].replace("1200", "1.200"), "line 4 .*'1.200'.*decimal=", {"decimal": ","}),
         (CLEAN + "Total,1199.25,\n", r"line 6.*totals.*skip=\[6\]", {"skip": [6]}),
+        (CLEAN + "Mean,399.75,\nSource: a survey,,\n", r"line 6.*totals.*skip=\[6, 7\]", {"skip": [6, 7]}),
+        (CLEAN + ",Total,\n", r"line 6.*totals.*skip=\[6\]", {"skip": [6]}),
+        (CLEAN.replace("no\n1", "no\n\ufeffy,x,g\n1"), r"again in line 4.*skip=\[4\]", {"skip": [4]}),
+        (
+            CLEAN.replace("g\n", 'g\nVoted?,"Pay,\nin all",Sure?\n' + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"),
+            r"Qualtrics.*skip=\[2, 3, 4\]",
+            {"skip": [2, 3, 4]},
+        ),
         (CLEAN.replace("g\n", "g\n,kg,\n"), r"line 2 .*'kg'.*skip=\[2\]", {"skip": 2}),
         (CLEAN + "Source: a survey\n", r"Line 6 .*1 field.*skip=\[6\]", {"skip": [6]}),
         (CLEAN + '1,2,"ye', r"quotation mark in line 6", {"skip": [6]}),
@@ -139,6 +147,7 @@ def test_what_is_ambiguous_is_refused_until_its_option_settles_it(content, messa
         ("y,x\n1,2\n0", "a.csv", "Line 3 .*cut short"),
         ('"y" "x"\n'.replace(" ", ",") + "1,0,5\n2,1,6\n", "a.csv", "Line 2 .*3 fields"),
         ("1,2\n3,4\n", "a.csv", "numbers in line 1.*header=0"),
+        ('{"y": {"0": 1, "1": 0}}', "a.json", "orient='records'"),
         ("y,y\n1,2\n", "a.csv", "named 'y'"),
         (CLEAN.encode("utf-16-le"), "a.csv", "encoding="),
         (gzip.compress(CLEAN.encode() * 50)[:-20], "a.csv.gz", "cut short"),
@@ -209,8 +218,9 @@ def test_quotation_marks_in_a_tsv_without_quoting_are_text(saved):
 
 
 def test_a_document_may_be_very_long(saved):
-    text = "word " * 60_000
+    text, limit = "word " * 60_000, csv.field_size_limit()
     assert lr.read(saved(f"y,t\n1,{text}\n0,b\n"))["t"][0] == text
+    assert csv.field_size_limit() == limit < len(text)
 
 
 def test_a_large_file_is_read_in_parallel_and_names_a_late_line(saved, monkeypatch):

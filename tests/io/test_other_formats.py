@@ -83,6 +83,12 @@ def test_a_code_never_enters_as_a_number(survey):
         ([-3, -1, 0, 2, 3], {-3: "Worse", 3: "Better"}, None),
         ([18, 40, 89], {89: "89 or older"}, None),
         ([0, 18, 40], {0: "IAP"}, "0"),
+        ([0, 1, 2, 3, 4, 5, 9], {0: "Ingen", 9: "Ikke svart"}, "9"),
+        ([0, 18, 19, 20, 22], {0: "Ikke oppgitt"}, "0"),
+        ([1, 2, 3, 98], {98: "98 or blank"}, "98"),
+        ([0, 3, 4, 10, 99], {0: "None", 10: "All"}, "99"),
+        ([0, 15, 50, 60, 100], {0: "Cold", 100: "Warm"}, None),
+        ([1, 2, 3, 4, 5], {1: "Low", 3: "Middle", 5: "High"}, None),
         ([0, 1], {1: "Ticked"}, None),
         ([0, 1, 2, 3, 88], {0: "None", 1: "1", 2: "2", 3: "All", 88: "Refusal"}, "88"),
     ],
@@ -95,6 +101,30 @@ def test_ends_of_a_scale_are_told_from_codes(values, labels, refused, tmp_path):
             load(path, ["v"])
     else:
         assert cells(load(path, ["v"]).columns["v"]) == values
+
+
+def test_categories_stay_categories_when_the_odd_code_has_no_label(tmp_path):
+    labels = {"v": {1: "White", 2: "Black", 3: "Asian"}}
+    pyreadstat.write_sav(pd.DataFrame({"v": [0, 1, 2, 3, 4]}), str(tmp_path / "a.sav"), variable_value_labels=labels)
+    loaded = load(tmp_path / "a.sav", ["v"])
+    assert list(loaded.columns["v"].cat.categories) == ["0", "White", "Black", "Asian", "4"]
+    assert "levels too: 0 and 4" in loaded.notes[0]
+
+
+@pytest.mark.parametrize("end", ["dta", "sav", "parquet"])
+def test_a_measurement_stored_as_text_never_makes_a_factor(end, tmp_path):
+    numbers, path = [i + 0.5 for i in range(40)], tmp_path / f"a.{end}"
+    texts = list(map(str, numbers))
+    frame = pd.DataFrame({"x": texts, "z": ["n/a", *texts[1:]], "id": list(map(str, range(40)))}, dtype=object)
+    {**WRITERS, "parquet": pd.DataFrame.to_parquet}[end](frame, str(path))
+    for data in (path, lr.read(path)):
+        assert [cells(column) for column in load(data, ["x", "id"]).columns.values()] == [numbers, cells(frame["id"])]
+        with pytest.raises(lr.DataError, match="z holds numbers, but row 1 of"):
+            load(data, ["z"])
+    assert cells(load(lr.read(path, missing="n/a"), ["z"]).columns["z"]) == [None, *numbers[1:]]
+    assert cells(load(lr.read(path, as_is="x"), ["x"]).columns["x"]) == texts
+    with pytest.raises(lr.DataError, match="x is text, but holds only numbers"):
+        load(frame, ["x"])
 
 
 def test_declared_missing_codes_are_missing(tmp_path):
