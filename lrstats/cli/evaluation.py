@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import lrstats
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
-from lrstats.cli.printing import emit
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, Report, names
+from lrstats.cli.printing import emit, write_report
 from lrstats.core.errors import DataError, counted
 from lrstats.core.labels import label
 
@@ -93,6 +93,7 @@ def compare(
     level: float = 0.95,
     reading: Reading = DEFAULT_READING,
     output: Output = DEFAULT_OUTPUT,
+    report: Report = None,
 ) -> None:
     """Test whether systems differ on the same items.
 
@@ -151,7 +152,7 @@ def compare(
     result = lrstats.compare(
         pd.concat(columns[: len(answers)], axis=1) if len(answers) > 1 else columns[0] if answers else None,
         dict(zip(rivals, columns[len(answers) :], strict=True)),
-        metric=measure,
+        metric=metric if tokenize is None else measure,
         positive=loaded.events.get(gold or "") if positive is None and metric in _WITH_POSITIVE else positive,
         groups=loaded.columns[groups] if groups else None,
         baseline=baseline,
@@ -161,7 +162,11 @@ def compare(
         higher_is_better=None if better is None else better == "higher",
         level=level,
     )
-    emit(replace(result, _notes=(*notes, *result._notes)), output)
+    result = replace(result, _notes=(*notes, *result._notes))
+    inputs = {"gold": answers if len(answers) > 1 else gold, "systems": rivals, "groups": groups}
+    code = {name: f"data[{chosen!r}]" for name, chosen in inputs.items() if chosen}
+    write_report(result, report, output, None if file is None or is_text else reading.open(file), **code)
+    emit(result, output)
 
 
 def _load(file: Path | None, reading: Reading, wanted: list[str], texts: Sequence[str] = ()) -> "Loaded":
@@ -176,6 +181,9 @@ def _load(file: Path | None, reading: Reading, wanted: list[str], texts: Sequenc
     if reading != Reading(encoding=reading.encoding):
         raise DataError("Text files with a line per item take no reading option but --encoding. Leave the others out.")
     lines = {name: _lines(Path(name), reading.encoding) for name in wanted}
+    shortest = min(map(len, lines.values()), default=0)
+    if not any(line.strip() for own in lines.values() for line in own[shortest:]):  # Blank lines at the end.
+        lines = {name: own[:shortest] for name, own in lines.items()}
     if len({len(own) for own in lines.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(own):,}" for name, own in lines.items())
         raise DataError(f"The files have different lengths: {lengths} lines. Give each a line per item.")
@@ -185,7 +193,7 @@ def _load(file: Path | None, reading: Reading, wanted: list[str], texts: Sequenc
 
 def _lines(path: Path, encoding: str | None) -> list[str]:
     try:
-        text = path.read_bytes().decode(encoding or "utf-8-sig")
+        text = path.read_bytes().decode(encoding or "utf-8").removeprefix("\ufeff")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. If it is a column, name its table first.") from None
     except (UnicodeError, LookupError) as error:

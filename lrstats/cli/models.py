@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import lrstats as lr
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
-from lrstats.cli.printing import emit
+from lrstats.cli.options import DEFAULT_LARGE_READING, DEFAULT_OUTPUT, LargeReading, Output, Reading, Report, names
+from lrstats.cli.printing import emit, write_report
 from lrstats.core.errors import DataError
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
@@ -108,8 +108,9 @@ def fit(
     level: float | None = None,
     interval: Literal["wald", "profile"] | None = None,
     model: Model = DEFAULT_MODEL,
-    reading: Reading = DEFAULT_READING,
+    reading: LargeReading = DEFAULT_LARGE_READING,
     output: Output = DEFAULT_OUTPUT,
+    report: Report = None,
 ) -> None:
     """Fit a logistic model.
 
@@ -146,6 +147,7 @@ def fit(
         fitted = fit_model(formula, reading.open(file), **model.keywords())
     else:
         fitted = lr.clogit(formula, reading.open(file), groups=groups, **model.keywords())
+    write_report(fitted, report, output, Reading.open(reading, file))
     if tests:
         emit(TestsView(fit=fitted, _notes=fitted._notes), output)
     elif effects:
@@ -169,8 +171,9 @@ def study(
     controls: Repeated = (),
     effects: bool = False,
     model: Model = DEFAULT_MODEL,
-    reading: Reading = DEFAULT_READING,
+    reading: LargeReading = DEFAULT_LARGE_READING,
     output: Output = DEFAULT_OUTPUT,
+    report: Report = None,
 ) -> None:
     """Test whether the focus is associated with the outcome, above and beyond the controls.
 
@@ -200,6 +203,7 @@ def study(
         blocks[name] = _terms(text, columns)
     terms = [term for text in focus for term in _terms(text, columns)]
     result = lr.study(data, outcome=outcome, focus=terms, controls=blocks, **model.keywords())
+    write_report(result, report, output, Reading.open(reading, file))
     if effects:
         found = result.effects()
         result = replace(found, _notes=result._notes + found._notes)

@@ -4,10 +4,14 @@ import io
 import json
 import math
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lrstats.cli.options import Output
+from lrstats.core.errors import DataError
 from lrstats.core.files import write_atomically
+from lrstats.results.grid import Block
+from lrstats.results.notes import Caution
 from lrstats.results.plain import to_text
 
 if TYPE_CHECKING:
@@ -20,11 +24,30 @@ def emit(result: "Result", where: Output) -> None:
     elif where.form == "document":
         from lrstats.report.formats import save
 
-        save(result._printout(), where.output)  # A document travels alone, so it takes its notes along.
+        save(_document(result), where.output)
     else:
         write_atomically(where.output, _render(result, where.form))
     for note in result.notes:
         print(to_text([f"Note: {note}"]), file=sys.stderr)
+
+
+def write_report(result: Any, path: Path | None, where: Output, file: Any = None, **inputs: str) -> None:
+    """`file` is the handle of the data, and `inputs` the Python that takes the call's other inputs from `data`."""
+    if path is None:
+        return
+    if where.output is not None and where.output.expanduser().resolve() == path.expanduser().resolve():
+        raise DataError(f"--output and --report both name {path}. Give each its own file.")
+    from lrstats.report.report.call import reading
+
+    result.report(path, inputs={} if file is None else {"data": reading(file), **inputs})
+
+
+def _document(result: Any) -> list[Block]:
+    """Models become a table for a paper. A document travels alone, so it takes the notes that it needs along."""
+    if not hasattr(result, "table"):
+        return list(result._printout())
+    cautions = [f"- {note}" for note in result._notes if isinstance(note, Caution)]
+    return [*result.table().blocks(), *["\n".join(["Notes", *cautions])] * bool(cautions)]
 
 
 def _print(text: str) -> None:

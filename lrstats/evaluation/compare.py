@@ -94,6 +94,13 @@ def compare(
         exact=exact,
         alternative=alternative,
         settings=contest.settings,
+        _given=(
+            ("gold", gold is not None),
+            ("metric", metric if isinstance(metric, str) else None),
+            ("positive", positive),
+            ("baseline", baseline),
+            ("higher_is_better", higher_is_better),
+        ),
         _scores=tuple(zip(names, scores, strict=True)),
         _samples=tuple(difference.samples for difference in differences),
         _notes=announce([*contest.notes, *_limits(contest, len(pairs), side, all(exact))]),

@@ -38,6 +38,7 @@ class Comparison(Result):
     settings: Settings
     _scores: tuple[tuple[Any, float], ...]
     _samples: tuple[Array, ...]
+    _given: tuple[tuple[str, Any], ...] = ()  # The options that a report needs to repeat the call.
 
     @property
     def scores(self) -> pd.Series:
@@ -110,6 +111,6 @@ class Comparison(Result):
         """The bootstrap distribution of each δ, as a matplotlib figure."""
         return present("plot", self)
 
-    def report(self, path: str | os.PathLike[str]) -> Any:
-        """Write a self-contained HTML page."""
-        return present("report", self, path)
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Any:
+        """Write a self-contained HTML page. It takes `title=`."""
+        return present("report", self, path, **options)

@@ -55,6 +55,7 @@ def finish(
         n=design.count,
         events=int(counts.sizes[0, 1]),
         binary=bool(found["binary"].all()),
+        labels=design.labels,
         _columns=found,
         _notes=announce([*corpus.notes, *notes, *_control_notes(corpus, fit), *_feature_notes(found, fit.base.firth)]),
     )

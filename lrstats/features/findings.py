@@ -54,7 +54,9 @@ class Scan(Result):
     events: int
     binary: bool
     shown: int = 10
+    labels: dict[str, str]
     _columns: dict[str, Array]
+    _given: tuple[tuple[str, Any], ...] = ()  # The options that a report needs to repeat the call.
 
     def tidy(self) -> pd.DataFrame:
         """A row per feature, the smallest p-value first. Estimates are log odds ratios, and intervals are 95%."""
@@ -70,13 +72,13 @@ class Scan(Result):
         """The features that have q < .05 on their own but p > .05 with the controls, the strongest on its own first."""
         return self._frame(self._lost(), (*COLUMNS, "uncontrolled_p", "uncontrolled_q"))
 
-    def plot(self) -> Any:
-        """A matplotlib figure of the features' estimates and tests."""
-        return present("plot", self)
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the features' estimates and tests. It takes `labels=`."""
+        return present("plot", self, **options)
 
-    def report(self, path: str | PathLike[str]) -> Any:
-        """Write a self-contained HTML page."""
-        return present("report", self, path)
+    def report(self, path: str | PathLike[str], **options: Any) -> Any:
+        """Write a self-contained HTML page. It takes `labels=` and `title=`."""
+        return present("report", self, path, **options)
 
     def blocks(self) -> list[Block]:
         found, order = self._columns, self._order()
