@@ -129,7 +129,7 @@ def _diagnostics(n: int) -> Race:
     def agree(ours, found) -> None:
         assert_allclose(ours.influence["leverage"], found[0], rtol=1e-5)
 
-    return Race(fit.diagnostics, peer, "statsmodels VIF and leverage alone", agree, 2 if n > 10_000 else 0.5)
+    return Race(fit.diagnostics, peer, "statsmodels VIF and leverage alone", agree, 2)
 
 
 @job

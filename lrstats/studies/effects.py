@@ -9,6 +9,7 @@ import pandas as pd
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import listing
+from lrstats.core.threads import single_blas_thread
 from lrstats.inference.estimates import Estimates
 from lrstats.models.effects.plan import Plan
 from lrstats.models.effects.result import Averages, Effects
@@ -67,6 +68,7 @@ class Changes(Averages):
         return self._blocks("Changes in the average marginal effect on the probability of", "Change", [footnote])
 
 
+@single_blas_thread()
 def changes(names: Sequence[str], models: Sequence[tuple[Solution, Plan, Effects]]) -> Changes:
     each, last = [effects.estimates for *_, effects in models], models[-1][2]
     values = np.array([estimates.values for estimates in each])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lrstats.core.errors import counted, listing
+from lrstats.core.threads import single_blas_thread
 from lrstats.design.formula import term_name
 from lrstats.evaluation.compare import holm
 from lrstats.models.diagnostics import curves, measures, proportional_odds
@@ -22,6 +23,7 @@ FEW_EVENTS = 10
 WIDE_GAP = 0.02
 
 
+@single_blas_thread()
 def diagnose(solution: Solution) -> Diagnostics:
     collinearity, influence = measures.collinearity(solution), measures.influence(solution)
     calibration, cases = measures.calibration(solution)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lrstats.core.errors import DataError
+from lrstats.core.threads import single_blas_thread
 from lrstats.design.design import MOST_WEIGHTS
 from lrstats.design.formula import term_name
 from lrstats.inference.test_result import TestResult
@@ -30,6 +31,7 @@ def obstacle(solution: Solution) -> str | None:
     return None
 
 
+@single_blas_thread()
 def by_term(solution: Solution) -> dict[str, ScoreTest]:
     """Score tests against a weight per cut point: for all terms at once, and then for each alone."""
     design, basis, fitted = solution.design, solution.basis, solution.parameters.forecast
