@@ -57,7 +57,7 @@ class Items:
 
 
 def read_items(given: Any, gold: Any, by: Any, groups: Any) -> Items:
-    given = given.matrix if isinstance(given, DocumentTerms) else given
+    given, missing = (given.matrix, given.missing) if isinstance(given, DocumentTerms) else (given, False)
     given = list(given) if isinstance(given, Iterator) else given
     if isinstance(given, list | tuple) and given and isinstance(given[0], list | tuple | np.ndarray):
         given = np.asarray(given)
@@ -72,7 +72,7 @@ def read_items(given: Any, gold: Any, by: Any, groups: Any) -> Items:
         Column("texts", range(n), _index(given)),
         *(Column(str(name), s, _index(raw)) for (name, raw), s in zip(asked, series, strict=True) if s is not None),
     )
-    lacking = {"text": np.zeros(n, bool) if texts is None else texts.missing}
+    lacking = {"text": np.full(n, missing) if texts is None else texts.missing}
     lacking |= {
         what: s.isna().to_numpy()
         for what, s in zip(("gold label", "value of groups"), series, strict=False)

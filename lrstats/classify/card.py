@@ -14,9 +14,8 @@ from lrstats import __version__
 from lrstats.classify import card_model
 from lrstats.classify.audit_model import check_model
 from lrstats.classify.audit_result import Audit
-from lrstats.classify.inputs import check_count
 from lrstats.classify.validation import CrossValidation
-from lrstats.core.errors import DataError, listing, unknown
+from lrstats.core.errors import DataError, listing, unknown, whole_number
 from lrstats.core.files import write_atomically
 from lrstats.core.labels import label
 from lrstats.evaluation.evaluation import Evaluation
@@ -115,7 +114,7 @@ def model_card(
         With `to_markdown`, `to_html` and `save`.
     """
     check_model(model)
-    check_count("top", top, 0)
+    whole_number("top", top, least=0)
     if not isinstance(evaluation, Evaluation | CrossValidation | None):
         raise DataError(
             f"evaluation is a {type(evaluation).__name__}. Give what lr.evaluate or lr.cross_validate returns."

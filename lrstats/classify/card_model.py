@@ -13,6 +13,7 @@ from lrstats.classify.explanations import top_features
 from lrstats.core.errors import counted, listing
 from lrstats.core.labels import label
 from lrstats.results.grid import Block, Grid
+from lrstats.text.counting import ngram_sizes
 from lrstats.text.vectorizer import Vectorizer
 
 _MOST_CLASSES = 30
@@ -80,12 +81,13 @@ def _summary(step: Any) -> str:
         if zeros := weights.size - np.count_nonzero(weights):
             text += f" {zeros:,} of its {weights.size:,} weights are zero."
         if hasattr(step, "n_iter_"):
-            method, unit = ("Gradient descent", "epoch") if step.solver == "sgd" else ("Newton's method", "iteration")
+            descended = step.solver == "sgd" or getattr(step, "_descent", None)  # partial_fit descends regardless.
+            method, unit = ("Gradient descent", "epoch") if descended else ("Newton's method", "iteration")
             text += f" {method} {'met' if step.converged_ else 'did not meet'} its stopping rule"
             text += f" in {counted(step.n_iter_, unit)}."
         return text
     if isinstance(step, Vectorizer):
-        low, high = step.ngrams if isinstance(step.ngrams, tuple | list) else (1, step.ngrams)
+        low, high = min(ngram_sizes(step.ngrams)), max(ngram_sizes(step.ngrams))
         sizes = f"{low} to {high}" if low < high else str(low)
         terms = f"{step.unit}s" if high == 1 else f"runs of {sizes} {step.unit}s"
         width = f"hashed to {step.buckets:,} columns" if step.buckets else counted(len(step.vocabulary_ or ()), "term")

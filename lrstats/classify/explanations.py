@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from lrstats.classify import inputs
 from lrstats.classify.classifier import Classifier
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, counted
+from lrstats.core.errors import DataError, counted, whole_number
 from lrstats.core.labels import find_level, label
 from lrstats.results.grid import Block, Grid
 from lrstats.results.numbers import number
@@ -91,7 +91,7 @@ def top_features(model: Any, k: int = 10, *, names: Any = None) -> TopFeatures:
     names : list of str, optional
         The names of the classifier's features, if neither its training data nor the pipeline has them.
     """
-    inputs.check_count("k", k)
+    whole_number("k", k)
     steps, classifier = _parts(model)
     features, weights = _names(steps, classifier, names), classifier.coef_
     rows: list[tuple[Any, ...]] = []
@@ -182,7 +182,7 @@ def _one_row(item: Any) -> Any:
 def _names(steps: Pipeline | None, classifier: Classifier, given: Any) -> Array:
     width = classifier.coef_.shape[1]
     if given is None and steps is not None and all(hasattr(s, "get_feature_names_out") for _, s in steps.steps):
-        given = steps.get_feature_names_out(getattr(steps[0], "terms_", None))
+        given = steps.get_feature_names_out()
     if given is None:
         given = getattr(classifier, "feature_names_in_", getattr(classifier, "terms_", None))
     names = np.asarray([f"x{j}" for j in range(width)] if given is None else given, dtype=object)

@@ -17,7 +17,7 @@ def sigmoid(z: Any) -> Any:
     z : number, array, Series or DataFrame
         Log odds. The result has the same shape and labels, and a missing value stays missing.
     """
-    return _like(z, expit(_numbers(z, "z")))
+    return _like(z, expit(as_numbers(z, "z")))
 
 
 def log_odds(p: Any) -> Any:
@@ -41,8 +41,8 @@ def softmax(z: Any, axis: int = -1) -> Any:
     axis : int
         The axis of the classes.
     """
-    scores = _numbers(z, "z")
-    if not -scores.ndim <= axis < scores.ndim or not scores.shape[axis]:
+    scores = as_numbers(z, "z")
+    if axis not in range(-scores.ndim, scores.ndim) or not scores.shape[axis]:
         raise DataError(f"z has shape {scores.shape}. softmax needs a score for each class along axis {axis}.")
     top = scores.max(axis=axis, keepdims=True)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -71,7 +71,7 @@ def cross_entropy(y: Any, p: Any) -> float:
     if hasattr(p, "iloc") and p.ndim == 2 and np.ndim(y) == 1:
         positions = p.columns.get_indexer_for(np.asarray(y, dtype=object))
         y = positions if (positions >= 0).all() else y
-    truth = _numbers(y, "y")
+    truth = as_numbers(y, "y")
     if chances.ndim == 1 and truth.ndim == 0 and len(chances) > 1:
         chances = chances[None]
     truth = np.atleast_1d(truth)
@@ -100,7 +100,7 @@ def _log_likelihoods(truth: Array, chances: Array) -> Array:
     return logs if chances.ndim == 2 else logs + np.where(truth < 1, (1 - truth) * np.log1p(-chances), 0.0)
 
 
-def _numbers(values: Any, name: str) -> Array:
+def as_numbers(values: Any, name: str) -> Array:
     try:
         if hasattr(values, "iloc"):
             return values.to_numpy(dtype=float, na_value=np.nan)
@@ -110,7 +110,7 @@ def _numbers(values: Any, name: str) -> Array:
 
 
 def _probabilities(p: Any) -> Array:
-    chances = _numbers(p, "p")
+    chances = as_numbers(p, "p")
     outside = (chances < 0) | (chances > 1)
     if outside.any():
         raise DataError(f"p holds {chances[outside].flat[0]:g}. Probabilities lie between 0 and 1.")

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from lrstats.classify.functions import as_numbers
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64) -> Any:
@@ -22,6 +25,7 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
     if is_texts(X):
         raise DataError("X holds texts. Put lr.text.Vectorizer() before this step, with sklearn's make_pipeline.")
     X = matrix_of_terms(estimator, X, reset)
+    _check_numeric(X)
     try:
         # scikit-learn's checks cost as much as a small fit, and there is nothing in these inputs for them to change.
         ready = (type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")) and X.dtype == np.float64
@@ -35,15 +39,27 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
         if not ready:
             matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
     except (TypeError, ValueError) as error:
-        if isinstance(X, pd.DataFrame) and (other := list(X.select_dtypes(exclude=["number", "bool"]))):
-            raise DataError(
-                f"These columns of X are not numbers: {listing(other)}. Code them first, as with pandas.get_dummies."
-            ) from None
-        if isinstance(error, TypeError):
+        if isinstance(error, TypeError) and not isinstance(X, pd.DataFrame):  # scikit-learn's checks ask for this.
             raise
         raise DataError(str(error)) from None
     _check_finite(matrix, getattr(estimator, "feature_names_in_", None))
     return matrix
+
+
+def _check_numeric(X: Any) -> None:
+    """scikit-learn would read categories and text such as "02139" as quantities, and ignore a mask."""
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise DataError("X has masked values. Drop those rows or fill the values in.")
+    if isinstance(X, pd.DataFrame):
+        others = [
+            X.columns[position]
+            for position, dtype in enumerate(X.dtypes)
+            if dtype.kind not in "biuf" and pd.api.types.infer_dtype(X.iloc[:, position]) not in _NUMBERS
+        ]
+        if others:
+            raise DataError(
+                f"These columns of X are not numbers: {listing(others)}. Code them first, as with pandas.get_dummies."
+            )
 
 
 def matrix_of_terms(estimator: Any, X: Any, reset: bool) -> Any:
@@ -52,11 +68,22 @@ def matrix_of_terms(estimator: Any, X: Any, reset: bool) -> Any:
         vars(estimator).pop("terms_", None)
     if not is_document_terms(X):
         return X
+    matrix = complete_matrix(X)
     if reset:
         estimator.terms_ = np.asarray(X.terms, dtype=object)
     elif hasattr(estimator, "terms_") and not np.array_equal(estimator.terms_, np.asarray(X.terms, dtype=object)):
         raise DataError("X has other terms than those in training. Use lr.text.Vectorizer, which keeps one vocabulary.")
-    return X.matrix
+    return matrix
+
+
+def complete_matrix(terms: Any) -> Any:
+    """An estimator cannot drop a row, and a missing text must not pass for an empty one."""
+    if terms.missing.any():
+        raise DataError(
+            f"X has {counted(terms.missing.sum(), 'missing text')}. Drop those rows before document_terms, "
+            "or fill them with '' to treat them as texts with no words."
+        )
+    return terms.matrix
 
 
 def is_document_terms(X: Any) -> bool:
@@ -145,7 +172,7 @@ def check_several(classes: Array, name: str = "y") -> None:
 def as_row_weights(sample_weight: Any, rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = as_numbers(sample_weight, "sample_weight")
     if weights.shape != (rows,):
         raise DataError(f"sample_weight has shape {weights.shape}. Give a weight for each of {counted(rows, 'row')}.")
     if not np.isfinite(weights).all() or weights.min() < 0:
@@ -180,11 +207,6 @@ def check_number(
     if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most or value == above:
         wanted = f"from {least:g} to {most:g}" if most < math.inf else "above 0" if above == 0 else "of 0 or more"
         raise DataError(f"{option}={value!r} cannot be used. Give a number {wanted}.")
-
-
-def check_count(option: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise DataError(f"{option}={value!r} cannot be used. Give a whole number, {least} or more.")
 
 
 def as_generator(rng: Any) -> np.random.Generator:

@@ -9,10 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from lrstats.classify import inputs
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, check_choice
-from lrstats.features.ranking import MEASURES, rank_features
+from lrstats.core.errors import DataError, check_choice, whole_number
+from lrstats.features.counts import Counts, count
+from lrstats.features.measures import associations, tables_of
+from lrstats.features.ranking import MEASURES, rank_counts
 from lrstats.results.notes import Caution, announce
 
+_WITHOUT_TESTS = ("info_gain", "chi2", "g2", "gini", "docs")
 _FOR_AN_EVENT = ("pmi", "npmi", "log_odds_z")
 
 
@@ -42,7 +45,7 @@ class SelectFeatures(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the columns of `X`, where any value above zero is presence, against the classes `y`."""
         check_choice("by", self.by, (*MEASURES, "docs"))
-        inputs.check_count("k", self.k)
+        whole_number("k", self.k)
         inputs.check_aligned(X=X, y=y)
         matrix = inputs.as_features(self, X, reset=True, dtype="numeric")
         rows, width = matrix.shape
@@ -51,22 +54,35 @@ class SelectFeatures(SelectorMixin, BaseEstimator):
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
         if values.min(initial=0) < 0:
             raise DataError("Negative values in data: SelectFeatures ranks by presence. Give counts or indicators.")
-        if self.by in _FOR_AN_EVENT:
-            ranking = rank_features(matrix, classes[codes], event=self.event)
-        elif self.event is None:
-            ranking = rank_features(matrix, codes, event=1)
-        else:
+        if self.event is not None and self.by not in _FOR_AN_EVENT:
             raise DataError(f"by={self.by!r} treats all classes alike, so it takes no event. Leave that out.")
-        best = ranking.positions(self.k, self.by)
-        unseen = np.setdiff1d(np.arange(width), best) if len(best) < self.k else best[:0]
-        self.columns_: Array = np.concatenate([best, unseen])[: self.k]
+        counts = count(matrix, codes, (1, len(classes)), lambda rows: None)
+        seen = counts.holding.sum(axis=0) > 0
+        ranked = self._ranked(counts, np.flatnonzero(seen), classes.tolist()) if seen.any() else np.zeros(0, int)
+        self.columns_: Array = np.concatenate([ranked, np.flatnonzero(~seen)])[: self.k]
         if self.k < width and values.size == rows * width and values.all():
             announce([Caution("Every feature is present in every row, so all rank alike and the first k are kept.")])
         return self
 
     def transform(self, X: Any) -> Any:
         """The columns that were kept."""
-        return super().transform(inputs.matrix_of_terms(self, X, reset=False))
+        mask = self.get_support()
+        return inputs.as_features(self, X, reset=False, dtype="numeric")[:, np.flatnonzero(mask)]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that were kept."""
+        return super().get_feature_names_out(
+            getattr(self, "terms_", None) if input_features is None else input_features
+        )
+
+    def _ranked(self, counts: Counts, seen: Array, classes: list[Any]) -> Array:
+        if self.by in _WITHOUT_TESTS:  # The exact tests of a whole ranking would take most of the time.
+            rows = int(counts.sizes.sum())
+            values = np.concatenate([associations(tables, rows, None)[self.by] for tables in tables_of(counts, seen)])
+            return seen[np.argsort(-values, kind="stable")]
+        event = self.event if self.by in _FOR_AN_EVENT else classes[-1]
+        names = np.arange(self.n_features_in_)
+        return rank_counts(counts, names, "y", classes, event, None, 1).positions(self.k, self.by)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "columns_")

@@ -9,8 +9,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from lrstats.classify import inputs
-from lrstats.classify.classifier import Classifier
 from lrstats.classify.explanations import top_features
+from lrstats.classify.training import holds_out_rows
+from lrstats.classify.tuning import fit_tuned, out_of_fold, tune
 from lrstats.classify.validation import cross_validate
 from lrstats.core.errors import DataError, counted, listing
 from lrstats.evaluation.evaluate import evaluate
@@ -27,6 +28,8 @@ USUAL_FOLDS = 5
 MANY_TEXTS = 10_000
 # Words are easier to read and quicker, so characters must lower the held-out loss by this share to be chosen.
 CHARACTER_MARGIN = 0.1
+# Up to this share of repeated texts can move a score by at most about two points.
+USUAL_REPEATS = 0.01
 TRIAL_TEXTS, TRIAL_CHARACTERS = 3_000, 1_000_000
 
 
@@ -83,12 +86,15 @@ def train_on_text(
     classes, codes = inputs.encode(rows.labels, str(rows.labels.name))
     inputs.check_several(classes, str(rows.labels.name))
     smallest = int(np.bincount(codes).min())
-    sources = len(codes) if rows.groups is None else rows.groups.nunique()
+    groups = None if rows.groups is None else inputs.encode(rows.groups, str(rows.groups.name))[1]
+    sources = len(codes) if groups is None else int(groups.max()) + 1
     count = max(2, min(USUAL_FOLDS, smallest, sources)) if folds is None else folds
     notes = [*rows.notes, *(test.notes if test else ())]
     tuned = classifier.alpha == "cv"
     if tuned:
         classifier.set_params(folds=count)
+    elif test is not None and folds is not None:
+        raise DataError("With a test file and a fixed alpha, nothing is cross-validated. Leave out --folds.")
     if vectorizer.min_docs is None:
         prunes = len(codes) >= MANY_TEXTS and vectorizer.vocabulary is None and vectorizer.buckets is None
         vectorizer.min_docs = 2 if prunes else 1
@@ -99,24 +105,27 @@ def train_on_text(
             notes += _choose_unit(model, rows, codes)
     if vectorizer.ngrams is None:
         vectorizer.ngrams = NGRAMS[vectorizer.unit]
-    _fit(model, rows.texts, rows.labels, rows.groups if tuned else None)
+    tuning = tune(model, rows.texts, classes, codes, groups) if tuned else None
+    if tuning:
+        fit_tuned(model, rows.texts, rows.labels, tuning)
+    else:
+        _fit(model, rows.texts, rows.labels, rows.groups if holds_out_rows(classifier) else None)
+    classifier = model[-1]
     notes += classifier._notes
 
-    evaluation, scored = None, "There is no score: a class has one row, and no test file was given."
+    evaluation, scored = None, f"Scores out of fold, in {count} folds:"
     if test is not None:
         evaluation, scored = _test(model, test, positive), "Scores on the test file:"
-        if repeated := int(test.texts.isin(rows.texts).sum()):
-            notes.append(Caution(f"Training also saw {counted(repeated, 'test text')}, which flatters the scores."))
+    elif tuning:
+        chances = out_of_fold(classifier, tuning, len(classes))
+        table, predicted = pd.DataFrame(chances, columns=classes, copy=False), classes[chances.argmax(axis=1)]
+        evaluation = evaluate(classes[codes], predicted, probabilities=table, positive=positive, groups=groups)
     elif folds is not None or min(smallest, sources) > 1:
-        fixed = clone(model)
-        fixed[-1].set_params(alpha=classifier.alpha_, folds=Classifier().folds)
-        options: dict[str, Any] = {"folds": count, "groups": rows.groups, "positive": positive, "rng": classifier.rng}
-        evaluation = cross_validate(fixed, rows.texts, rows.labels, **options).evaluation
-        scored = f"Scores out of fold, in {count} folds:"
-        if tuned:
-            notes.append(
-                "alpha was chosen on the same rows, so the scores lean a little high. A test file avoids that."
-            )
+        options: dict[str, Any] = {"folds": count, "groups": groups, "positive": positive, "rng": classifier.rng}
+        evaluation = cross_validate(model, rows.texts, rows.labels, **options).evaluation
+    else:
+        scored = "There is no score: there is one group or a class has one row, and no test file was given."
+    notes += _overlaps(rows, test)
     sizes = ngram_sizes(vectorizer.ngrams)
     span = f"{sizes[0]}" if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
     penalty = f"{classifier.penalty} penalty, alpha = {classifier.alpha_:g}" if classifier.penalty else "no penalty"
@@ -129,8 +138,22 @@ def train_on_text(
     return TextTraining(model=model, evaluation=evaluation, _summary=summary, _notes=tuple(notes))
 
 
-def _fit(model: Pipeline, texts: pd.Series, labels: pd.Series, groups: pd.Series | None) -> Pipeline:
-    return model.fit(texts, labels, **{f"{model.steps[-1][0]}__groups": groups})
+def _overlaps(rows: Labelled, test: Labelled | None) -> list[str]:
+    """Cautions on what the scored rows share with those that were trained on."""
+    if test is None:
+        copies = int(rows.texts.duplicated().sum()) if rows.groups is None else 0
+        advice = f"If they are copies, they flatter the scores: drop them, or use --groups {rows.texts.name}."
+        many = copies > USUAL_REPEATS * len(rows.texts)
+        return [Caution(f"{counted(copies, 'text repeats', 'texts repeat')} an earlier one. {advice}")] * many
+    shared = {"test text": int(test.texts.isin(rows.texts).sum())}
+    if rows.groups is not None and test.groups is not None:
+        shared["test group"] = int(test.groups.drop_duplicates().isin(rows.groups).sum())
+    seen = [counted(count, noun) for noun, count in shared.items() if count]
+    return [Caution(f"Training also saw {listing(seen)}, which flatters the scores.")] if seen else []
+
+
+def _fit(model: Pipeline, texts: pd.Series, labels: pd.Series, groups: pd.Series | None) -> None:
+    model.fit(texts, labels, **{f"{model.steps[-1][0]}__groups": groups})
 
 
 def _choose_unit(model: Pipeline, rows: Labelled, codes: Any) -> list[str]:
@@ -148,9 +171,8 @@ def _choose_unit(model: Pipeline, rows: Labelled, codes: Any) -> list[str]:
             clone(model[0]).set_params(unit=unit, ngrams=ngrams), clone(model[-1]).set_params(max_iter=1)
         )
         try:
-            losses[unit] = _fit(trial, rows.texts.iloc[chosen], rows.labels.iloc[chosen], groups)[
-                -1
-            ].alpha_path_.log_loss.min()
+            _fit(trial, rows.texts.iloc[chosen], rows.labels.iloc[chosen], groups)
+            losses[unit] = trial[-1].alpha_path_.log_loss.min()
         except DataError:  # There may be no words, say. If the cause is in all the rows, the real fit names it.
             losses[unit] = np.inf
     if losses["character"] < (1 - CHARACTER_MARGIN) * losses["word"] - 0.005:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrstats.classify.inputs import as_generator, check_count, check_number
+from lrstats.classify.inputs import as_generator, check_number
 from lrstats.classify.partition import assign_folds, partition
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, check_choice, counted, listing
+from lrstats.core.errors import DataError, check_choice, counted, listing, whole_number
 from lrstats.core.progress import progress
 from lrstats.results.notes import Caution
 from lrstats.solve.penalised.descent import SCHEDULES, Descent, Settings, descend
 from lrstats.solve.penalised.newton import minimise
 from lrstats.solve.penalised.objective import Loss, Penalty, outputs_for
-from lrstats.solve.penalised.path import Path, search_path
+from lrstats.solve.penalised.path import Fold, Path, search_path
 from lrstats.solve.penalised.recoding import Recoding
 from lrstats.solve.penalised.rows import Rows
 
@@ -57,14 +57,14 @@ def check_options(model: "Classifier", descending: bool, grouped: bool = False) 
     check_choice("schedule", model.schedule, SCHEDULES)
     check_number("l1_ratio", model.l1_ratio, most=1)
     check_number("dev", model.dev, most=0.9)
-    check_count("epochs", model.epochs)
-    check_count("max_iter", model.max_iter)
-    check_count("folds", model.folds, least=2)
+    whole_number("epochs", model.epochs)
+    whole_number("max_iter", model.max_iter)
+    whole_number("folds", model.folds, least=2)
     if model.tol is not None:
         check_number("tol", model.tol)
     if model.batch_size is not None:
-        check_count("batch_size", model.batch_size)
-    if model.learning_rate != "auto":
+        whole_number("batch_size", model.batch_size)
+    if not isinstance(model.learning_rate, str) or model.learning_rate != "auto":
         check_number("learning_rate", model.learning_rate, above=0)
     if not _searches(model):
         check_number("alpha", model.alpha)
@@ -81,9 +81,13 @@ def check_options(model: "Classifier", descending: bool, grouped: bool = False) 
     unused |= {} if _searches(model) else {"folds": 5}
     unused |= {"alpha": 1.0} if model.penalty is None and model.alpha else {}
     changed = [name for name, default in unused.items() if getattr(model, name) != default]
-    changed += ["groups"] if grouped and not (_searches(model) or model.dev) else []
+    changed += ["groups"] if grouped and not holds_out_rows(model) else []
     setting = f"solver={'sgd' if descending else 'auto'!r}, penalty={model.penalty!r} and alpha={model.alpha!r}"
     return [Caution(f"{listing(changed)} had no effect with {setting}.")] if changed else []
+
+
+def holds_out_rows(model: "Classifier") -> bool:
+    return _searches(model) or (model.solver == "sgd" and bool(model.dev))
 
 
 def _searches(model: "Classifier") -> bool:
@@ -97,19 +101,28 @@ def _mix(model: "Classifier") -> Penalty:
     return Penalty(ratio, 1.0 - ratio)
 
 
+def recode(model: "Classifier", examples: Examples) -> Recoding:
+    return Recoding.of(examples.matrix, outputs_for(len(examples.classes)), only_l2=not _mix(model).l1)
+
+
+def search_alpha(model: "Classifier", usual: Loss, folds: list[Fold]) -> Path:
+    alphas = None if isinstance(model.alpha, str) else list(model.alpha)
+    with progress("Choosing alpha", None if alphas is None else len(alphas)) as advance:
+        return search_path(usual, _mix(model), folds, alphas, advance)
+
+
 def train_by_newton(model: "Classifier", examples: Examples) -> Trained:
-    mix = _mix(model)
-    recoding = Recoding.of(examples.matrix, outputs_for(len(examples.classes)), only_l2=not mix.l1)
+    mix, recoding = _mix(model), recode(model, examples)
     loss = examples.loss(recoding.matrix)
     path, notes = None, list[str]()
     if _searches(model):
         fix, generator = ", or give alpha a number", as_generator(model.rng)
         folds = assign_folds(model.folds, examples.classes, examples.codes, examples.groups, generator, fix)
-        alphas = None if isinstance(model.alpha, str) else list(model.alpha)
-        with progress("Choosing alpha", None if alphas is None else len(alphas)) as advance:
-            path = search_path(loss, mix, folds, alphas, advance)
+        masks = [folds == fold for fold in range(model.folds)]
+        path = search_alpha(model, loss, [Fold(loss.within(~mask), loss.within(mask)) for mask in masks])
         notes.append(f"alpha = {path.best:g} had the lowest log loss of {len(path.alphas)} in {model.folds} folds.")
-        if alphas is not None and len(path.alphas) > 1 and path.best in (path.alphas[0], path.alphas[-1]):
+        ends = (path.alphas[0], path.alphas[-1])
+        if not isinstance(model.alpha, str) and len(path.alphas) > 1 and path.best in ends:
             notes.append(Caution("The best alpha is at an end of those given. Try more, or use alpha='cv'."))
     alpha = path.best if path else 0.0 if model.penalty is None else float(model.alpha)
     tol = NEWTON_TOL if model.tol is None else model.tol

@@ -10,9 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
 
 from lrstats.classify import inputs
+from lrstats.classify.classifier import Classifier
 from lrstats.classify.partition import assign_folds
+from lrstats.classify.training import holds_out_rows
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, listing
+from lrstats.core.errors import DataError, listing, whole_number
 from lrstats.core.progress import progress
 from lrstats.core.threads import parallel_map
 from lrstats.evaluation.evaluate import evaluate
@@ -95,7 +97,8 @@ def cross_validate(
         Each row's class. The folds keep the classes in proportion.
     folds : int
     groups : array, optional
-        Each row's author or other source. A group's rows all go to one fold.
+        Each row's author or other source. A group's rows all go to one fold, as they do in the folds with which
+        a `Classifier` chooses α.
     positive : optional
         The class that precision, recall and F are about, as in `evaluate`.
     rng : int or numpy.random.Generator
@@ -108,11 +111,13 @@ def cross_validate(
     """
     if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
         raise DataError(f"estimator is {estimator!r}. Give a classifier or pipeline, such as lr.Classifier().")
-    if isinstance(X, str) or isinstance(y, str) or isinstance(groups, str):
+    if any(isinstance(given, str) for given in (X, y, groups)):
         raise DataError("X, y and groups take values, such as data['text'], not the names of columns.")
-    inputs.check_count("folds", folds, least=2)
+    if not hasattr(X, "__len__") and not hasattr(X, "shape") and not inputs.is_document_terms(X):
+        raise DataError(f"X is a {type(X).__name__}. Give a list, an array or a table, with a row per item.")
+    whole_number("folds", folds, least=2)
     inputs.check_aligned(X=X, y=y, groups=groups)
-    X = X.matrix if inputs.is_document_terms(X) else X
+    X = inputs.complete_matrix(X) if inputs.is_document_terms(X) else X
     X = X.tocsr() if sp.issparse(X) else X
     rows = X.shape[0] if hasattr(X, "shape") else len(X)
     classes, codes = inputs.as_labels(y, rows)
@@ -125,7 +130,9 @@ def cross_validate(
 
     def run(fold: int) -> list[str]:
         inside, outside = np.flatnonzero(assigned == fold), np.flatnonzero(assigned != fold)
-        model = clone(estimator).fit(_safe_indexing(X, outside), labels[outside])
+        model = clone(estimator).fit(
+            _safe_indexing(X, outside), labels[outside], **_groups(estimator, sources, outside)
+        )
         held_out = _safe_indexing(X, inside)
         while isinstance(model, Pipeline):  # Transform the rows once, for both labels and probabilities.
             held_out, model = model[:-1].transform(held_out) if len(model) > 1 else held_out, model[-1]
@@ -156,3 +163,12 @@ def cross_validate(
         _folds=assigned,
         _notes=(*evaluation._notes, *notes),
     )
+
+
+def _groups(estimator: Any, sources: Array | None, rows: Array) -> dict[str, Array]:
+    """The argument of `fit` that takes these rows' groups to a Classifier that holds out rows of its own."""
+    name = "groups"
+    if isinstance(estimator, Pipeline):
+        name, estimator = f"{estimator.steps[-1][0]}__groups", estimator[-1]
+    wanted = isinstance(estimator, Classifier) and holds_out_rows(estimator)
+    return {name: sources[rows]} if wanted and sources is not None else {}

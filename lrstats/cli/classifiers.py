@@ -78,10 +78,16 @@ class Training:
         auto finds the optimum, and sgd is gradient descent.
     learning_rate
         For sgd. The default is set from the features.
+    schedule
+        For sgd: how the learning rate decays.
     batch_size
         For sgd: the rows per update.
     epochs
         For sgd: the most passes over the rows.
+    dev
+        For sgd: the share of rows to hold out, to stop when their loss rises.
+    tol
+        Where the solver stops. The default is 1e-8, or 1e-4 for sgd.
     rng
         Seeds the folds and the shuffling.
     """
@@ -92,8 +98,11 @@ class Training:
     class_weight: Literal["balanced"] | None = None
     solver: Literal["auto", "sgd"] = "auto"
     learning_rate: float | None = None
+    schedule: Literal["inverse_sqrt", "inverse", "constant"] = "inverse_sqrt"
     batch_size: int = 1
     epochs: int = 100
+    dev: float = 0.0
+    tol: float | None = None
     rng: int = 0
 
     def classifier(self) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from numbers import Integral
 from typing import SupportsFloat
 
 
@@ -45,3 +46,11 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
     """Refuse a value that the option does not have."""
     if not any(value == choice for choice in choices):
         raise DataError(f"{option}={value!r} is not known. Use {listing(map(repr, choices), most=30, last='or')}.")
+
+
+def whole_number(option: str, value: object, *, least: int = 1, most: int | None = None) -> int:
+    """Refuse anything but a whole number within the bounds."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= (most or int(value)):
+        return int(value)
+    bounds = f"from {least:,} to {most:,}" if most else f"{least:,} or more"
+    raise DataError(f"{option}={value!r} cannot be used. Give a whole number, {bounds}.")

@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from lrstats.core.errors import DataError
+from lrstats.core.errors import DataError, whole_number
 from lrstats.results.notes import announce
 from lrstats.text.column import text_column
-from lrstats.text.counting import whole_number
 
 # Each side is read this far for each word, so that a text with no spaces takes linear time.
 _LONGEST_WORD = 100
@@ -33,7 +32,7 @@ def contexts(texts: Any, pattern: str | re.Pattern[str], *, window: int = 1) -> 
         A row per match: `text` (the text's position), `start`, `match`, `before`, `after`, and then `before_2`,
         `after_2` and so on. Past the edge of a text, a word is "".
     """
-    window = whole_number("window", window, _WIDEST_WINDOW)
+    window = whole_number("window", window, most=_WIDEST_WINDOW)
     try:
         compiled = re.compile(pattern)
     except (re.error, TypeError) as error:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, check_choice
+from lrstats.core.errors import DataError, check_choice, whole_number
 from lrstats.core.threads import parallel_map
 from lrstats.text.column import TextColumn
 from lrstats.text.tokens import Tokenizer, Tokens, offsets_of, split_characters, split_words
@@ -83,18 +82,10 @@ def _by_blocks(entries: Callable[[slice, Array], Entries], offsets: Array, width
     return blocks[0] if len(blocks) == 1 else sp.vstack(blocks, format="csr")
 
 
-def whole_number(option: str, value: Any, most: int | None = None) -> int:
-    """Refuse anything but 1, 2, 3 and so on."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= (most or int(value)):
-        bounds = f"from 1 to {most:,}" if most else "1 or more"
-        raise DataError(f"{option}={value!r} is not valid. Give a whole number, {bounds}.")
-    return int(value)
-
-
 def ngram_sizes(ngrams: Any) -> range:
     """The sizes that `ngrams=2` (1 and 2) or `ngrams=(2, 4)` asks for."""
     pair = ngrams if isinstance(ngrams, tuple | list) and len(ngrams) == 2 else (1, ngrams)
-    low, high = (whole_number("ngrams", size, LONGEST_NGRAM) for size in pair)
+    low, high = (whole_number("ngrams", size, most=LONGEST_NGRAM) for size in pair)
     if low > high:
         raise DataError(f"ngrams={ngrams!r} is not valid. Put the smaller size first.")
     return range(low, high + 1)
@@ -106,6 +97,7 @@ def count_terms(
     """Every n-gram of every text, and the tokens that they were made from."""
     sizes = ngram_sizes(ngrams)
     check_choice("unit", unit, ("word", "character"))
+    check_choice("lowercase", lowercase, (True, False))
     if unit == "character" and tokenizer is not None:
         raise DataError("unit='character' takes no tokenizer. Leave out one of the two.")
     tokens = split_words(column, tokenizer, lowercase) if unit == "word" else split_characters(column, lowercase)

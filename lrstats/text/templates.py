@@ -10,10 +10,10 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, unknown
+from lrstats.core.errors import DataError, unknown, whole_number
 from lrstats.core.labels import label
 from lrstats.io.frames import column_names, load
-from lrstats.text.counting import Counts, tally, whole_number
+from lrstats.text.counting import Counts, tally
 from lrstats.text.hashing import MOST_BUCKETS
 from lrstats.text.named_columns import NamedColumns
 from lrstats.text.tokens import offsets_of
@@ -31,8 +31,7 @@ class Templates(NamedColumns):
     templates : dict or list
         Each template's name, and a function of one item or the name of a column. A list names columns. The items
         are a list of anything, or the rows of a table, which a function gets as dicts, with None where missing.
-        Every distinct value is a
-        feature; None and NaN are none.
+        Every distinct value is a feature; None and NaN are none.
     crosses : list of tuples of str
         Templates whose combinations of values are features too.
     min_items : int
@@ -88,7 +87,7 @@ class Templates(NamedColumns):
     def _count(self, items: Any) -> Counts:
         templates = self._checked_templates()
         values = {name: _values(name, column) for name, column in _apply(templates, items).items()}
-        crosses = dict.fromkeys(tuple(sorted(set(cross))) for cross in self.crosses)
+        crosses = dict.fromkeys(tuple(sorted(set(cross))) for cross in self.crosses or ())
         groups = [*values.values(), *(_crossed([values[name] for name in cross]) for cross in crosses)]
         firsts = offsets_of(np.array([len(names) for _, names in groups]))
         codes = np.column_stack([codes for codes, _ in groups])
@@ -100,12 +99,12 @@ class Templates(NamedColumns):
         if whole_number("min_items", self.min_items) > 1 and self.buckets is not None:
             raise DataError("buckets keeps no vocabulary, so min_items cannot prune it. Give only one.")
         if self.buckets is not None:
-            whole_number("buckets", self.buckets, MOST_BUCKETS)
+            whole_number("buckets", self.buckets, most=MOST_BUCKETS)
         given = self.templates
         templates = {name: name for name in given} if isinstance(given, list | tuple) else given
         if not isinstance(templates, Mapping) or not templates or not all(map(_is_template, templates.values())):
             raise DataError("templates must be a list of column names, or a dict of names to functions or columns.")
-        for cross in self.crosses:
+        for cross in self.crosses or ():
             if not isinstance(cross, tuple | list) or len(set(cross)) < 2:
                 raise DataError(f"The cross {cross!r} is not two or more templates. Write crosses=[('a', 'b')].")
             for name in cross:

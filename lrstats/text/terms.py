@@ -7,12 +7,12 @@ import pandas as pd
 import scipy.sparse as sp
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import counted
+from lrstats.core.errors import counted, whole_number
 from lrstats.results.grid import Block, Grid
 from lrstats.results.notes import announce
 from lrstats.results.result import Result, record
 from lrstats.text.column import text_column
-from lrstats.text.counting import count_terms, document_counts, frequent, whole_number
+from lrstats.text.counting import count_terms, document_counts, frequent
 from lrstats.text.tokens import Tokenizer, split_words
 
 _TERMS_SHOWN = 10

@@ -1,6 +1,6 @@
 """Texts to a sparse matrix, as a scikit-learn transformer."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, check_choice
+from lrstats.core.errors import DataError, check_choice, whole_number
 from lrstats.results.notes import announce
 from lrstats.text.column import text_column
-from lrstats.text.counting import Counts, count_terms, document_counts, frequent, ngram_sizes, whole_number
+from lrstats.text.counting import Counts, count_terms, document_counts, frequent, ngram_sizes
 from lrstats.text.hashing import MOST_BUCKETS
 from lrstats.text.named_columns import NamedColumns
 from lrstats.text.tokens import Tokenizer
@@ -31,8 +31,8 @@ class Vectorizer(NamedColumns):
         As in `document_terms`.
     max_terms : int, optional
         Keep only this many terms: those that the most texts hold.
-    vocabulary : list of str, optional
-        Count these terms only, in this order.
+    vocabulary : list of str, or dict, optional
+        Count these terms only, in this order. A dict gives each term's column, as `vocabulary_` does.
     buckets : int, optional
         Hash the terms into this many columns, and keep no vocabulary.
     norm : {"auto", "l2", "l1", None}
@@ -114,7 +114,7 @@ class Vectorizer(NamedColumns):
         if self.max_terms is not None:
             whole_number("max_terms", self.max_terms)
         if self.buckets is not None:
-            whole_number("buckets", self.buckets, MOST_BUCKETS)
+            whole_number("buckets", self.buckets, most=MOST_BUCKETS)
         if prunes + (self.buckets is not None) + (self.vocabulary is not None) > 1:
             raise DataError("buckets, vocabulary, and min_docs or max_terms each choose the columns. Give only one.")
 
@@ -130,6 +130,8 @@ class Vectorizer(NamedColumns):
         else:
             self.vocabulary_ = None if self.vocabulary is None else self._given_vocabulary(self.vocabulary)
             matrix = self._place(counts)
+            if not matrix.nnz:
+                raise DataError("No text holds a term that is counted. Check the texts, and the vocabulary if any.")
         self.n_texts_ = matrix.shape[0]
         self.idf_ = None
         if self.weighting == "tfidf":
@@ -137,9 +139,14 @@ class Vectorizer(NamedColumns):
         return matrix
 
     def _given_vocabulary(self, terms: Iterable[str]) -> dict[str, int]:
-        listed = [] if isinstance(terms, str) or not isinstance(terms, Iterable) else list(terms)
+        listed = [] if isinstance(terms, str) or not isinstance(terms, Collection) else list(terms)
         if not listed or not all(isinstance(term, str) for term in listed):
             raise DataError("vocabulary must be a list of one or more strings.")
+        if isinstance(terms, Mapping):
+            columns = {self._spelling(term): column for term, column in terms.items()}
+            if set(columns.values()) != set(range(len(terms))):
+                raise DataError("A vocabulary dict gives distinct terms the columns 0, 1, 2 and so on. Or give a list.")
+            listed.sort(key=terms.__getitem__)
         spelled = [self._spelling(term) for term in (sorted(listed) if isinstance(terms, set | frozenset) else listed)]
         return {term: column for column, term in enumerate(dict.fromkeys(spelled))}
 

@@ -4,6 +4,8 @@ import unicodedata
 
 import regex
 
+from lrstats.core.errors import DataError
+
 # Scripts written without spaces. Line_Break=SA is Thai, Lao, Khmer, Burmese and their relatives.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}ー]&&[\p{L}\p{Nl}]]"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
@@ -55,4 +57,6 @@ def tokenize(text: str, *, lowercase: bool = True) -> list[str]:
         Runs of letters, digits and combining marks, with any apostrophes inside them; emoji; and single characters
         of scripts that are written without spaces.
     """
+    if not isinstance(text, str):
+        raise DataError(f"text is a {type(text).__name__}. Give one string; for a column, use lr.text.document_terms.")
     return WORD_PATTERN.findall(normalize(text, lowercase))

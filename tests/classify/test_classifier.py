@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,50 @@ def objective(model, X, y, alpha, ratio):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learn_checks():
-    results = check_estimator(lr.Classifier(), on_fail=None)
-    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
+@pytest.mark.parametrize(
+    ("options", "weights_are_repeats"),
+    [
+        ({}, True),
+        ({"solver": "sgd", "batch_size": None}, True),
+        ({"solver": "sgd"}, False),  # Repeated rows take other steps, as in SGDClassifier.
+        ({"penalty": None}, False),  # That check's rows are separated, so no weights are best.
+    ],
+)
+def test_scikit_learn_checks(options, weights_are_repeats):
+    results = check_estimator(lr.Classifier(**options), on_fail=None)
+    failed = [result["check_name"] for result in results if result["status"] == "failed"]
+    assert [name for name in failed if weights_are_repeats or "sample_weight_equivalence" not in name] == []
+
+
+def test_weights_are_repeats_without_a_penalty():
+    repeats = np.arange(len(Y)) % 3
+    weighted = lr.Classifier(None).fit(X[:, :3], Y, sample_weight=repeats)
+    repeated = lr.Classifier(None).fit(X[:, :3].repeat(repeats, axis=0), Y.repeat(repeats))
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        (pd.DataFrame({"zip": ["02139", "10001"]}), "not numbers: zip"),
+        (pd.DataFrame({"region": pd.Categorical([1, 7])}), "not numbers: region"),
+        (pd.DataFrame({"a": [1, 2], 0: [1, 2]}), "string names"),
+        (np.ma.masked_equal([[1.0], [-99.0]], -99), "masked"),
+    ],
+)
+def test_what_only_looks_like_numbers_is_refused(features, message):
+    with pytest.raises(lr.DataError, match=message):
+        lr.Classifier().fit(features, [0, 1])
+
+
+def test_a_missing_text_never_passes_for_an_empty_one():
+    y = [0, 1] * 4
+    terms = lr.text.document_terms([None, *["good", "bad"] * 4][:8])
+    for use in (lr.Classifier().fit, lr.SelectFeatures().fit, partial(lr.cross_validate, lr.Classifier(), folds=2)):
+        with pytest.raises(lr.DataError, match="1 missing text"):
+            use(terms, y)
+    with pytest.warns(lr.StatisticalWarning, match="Dropped 1 item with no text"):
+        assert lr.audit(lr.Classifier().fit(terms.matrix, y), terms, by=list("aaaabbbb")).n == 7
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -37,3 +37,19 @@ def test_one_sided_measures_follow_the_event():
 def test_features_that_are_always_present_get_a_caution():
     with pytest.warns(lr.StatisticalWarning, match="rank alike"):
         lr.SelectFeatures(k=2).fit(X + 1, np.arange(90) % 2)
+
+
+@pytest.mark.parametrize("by", ["info_gain", "chi2", "chi2_p", "g2", "gini", "pmi", "npmi", "log_odds_z", "docs"])
+@pytest.mark.parametrize("classes", [2, 3, 18])
+def test_agrees_with_the_ranking(by, classes):
+    y, counts = np.arange(90) % classes, X * (np.arange(20) != 3)
+    ranked = lr.rank_features(counts, y).positions(20, by).tolist()
+    assert lr.SelectFeatures(by, 20).fit(counts, y).columns_.tolist() == [*ranked, 3]
+
+
+def test_document_terms_keep_their_names_and_other_columns_are_refused():
+    terms = lr.text.document_terms(["a good film", "a bad film", "a good play", "a dull play"])
+    selector = lr.SelectFeatures(k=1).fit(terms, [1, 0, 1, 0])
+    assert selector.get_feature_names_out().tolist() == ["good"]
+    with pytest.raises(lr.DataError, match="expecting 6 features"):
+        selector.transform(np.ones((1, 2)))

@@ -70,3 +70,19 @@ def test_threads_do_not_change_the_answer(monkeypatch):
 def test_bad_input(y, options, message):
     with pytest.raises(lr.DataError, match=message):
         lr.cross_validate(lr.Classifier(), X, y, **options)
+
+
+def test_groups_reach_the_folds_that_choose_alpha():
+    # Each author has a word and a class of their own, so only folds that split an author can learn anything.
+    authors = np.arange(200) // 5
+    texts, y = [f"w{author}" for author in authors], authors % 2
+    chosen = []
+
+    class Watched(lr.Classifier):
+        def fit(self, X, y, groups=None):
+            super().fit(X, y, groups=groups)
+            chosen.append(self.alpha_path_.log_loss.min())
+            return self
+
+    lr.cross_validate(make_pipeline(lr.text.Vectorizer(), Watched(alpha="cv")), texts, y, folds=2, groups=authors)
+    assert chosen == pytest.approx([np.log(2)] * 2, abs=0.01)

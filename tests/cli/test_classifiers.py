@@ -74,6 +74,7 @@ def test_characters_are_chosen_where_spelling_tells_the_class(cli):
         ("--unit character --ngrams 2-3 --alpha 2", {"vectorizer__ngrams": (2, 3), "classifier__alpha": 2}),
         ("--ngrams 1 --select 5 --penalty l1 --folds 3", {"selectfeatures__k": 5, "classifier__folds": 3}),
         ("--solver sgd --epochs 2 --buckets 64 --groups author", {"classifier__epochs": 2, "vectorizer__buckets": 64}),
+        ("--solver sgd --dev 0.2 --schedule constant --tol 0 --groups author", {"classifier__dev": 0.2}),
         ("--groups author --class-weight balanced --positive 0", {"classifier__class_weight": "balanced"}),
     ],
 )
@@ -120,6 +121,7 @@ def test_predict_with_a_model_of_numbers_and_with_a_version_1_file(cli, reviews)
         ((*TRAIN[:-1], "reviews.csv"), "would overwrite"),
         ((*TRAIN[:-1], "nowhere/m.json"), "folder"),
         ((*TRAIN, "--folds", "40"), "too small for 40 folds"),
+        ((*TRAIN, "--folds", "3", "--alpha", "1", "--test", "reviews.csv"), "Leave out --folds"),
         ((*TRAIN, "--ngrams", "two"), "--ngrams"),
         ((*TRAIN, "--solver", "sgd", "--learning-rate", "1000"), "diverges"),
         ((*TRAIN, "--test", "absent.csv"), "absent.csv"),
@@ -134,3 +136,11 @@ def test_bad_input_changes_no_file(cli, arguments, message):
     assert (ran.status, ran.out) == (2, "")
     assert message in ran.err
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"reviews.csv": before}
+
+
+def test_repeated_texts_and_shared_groups_are_pointed_out(cli, reviews):
+    assert "an earlier one" in cli(*TRAIN).err
+    ran = cli(*TRAIN, "--groups", "text")
+    assert (ran.status, "an earlier one" in ran.err) == (0, False)
+    reviews.assign(text=reviews.text + " again").to_csv("test.csv")
+    assert "also saw 10 test groups" in cli(*TRAIN, "--groups", "author", "--test", "test.csv").err

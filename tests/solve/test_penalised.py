@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
+from lrstats.core.jit import WORTH_COMPILING
 from lrstats.solve.penalised import hessian, objective, rows
 from lrstats.solve.penalised.epoch import run_epoch
 from lrstats.solve.penalised.hessian import Effort, Hessian, Level
@@ -152,6 +153,13 @@ def test_compiled_epoch_equals_interpreted(outputs):
     found = []
     for run in (run_epoch.interpreted, run_epoch.compiled):
         found.append(np.zeros((outputs, 9)))
-        run(*given, np.ones(30), np.arange(30), 4, np.full(8, 0.5), 0.01, 0.01, found[-1], np.zeros((outputs, 9, 2)))
+        steps = (np.arange(30), 4, np.full(8, 0.5), 2.0, 0.01, 0.01)
+        run(*given, np.ones(30), *steps, found[-1], np.zeros((outputs, 9, 2)))
     assert found[0].any()
     np.testing.assert_allclose(*found, rtol=1e-13)
+
+
+def test_many_small_jobs_add_up_to_one_worth_compiling():
+    kernel = type(run_epoch)(run_epoch.interpreted)
+    used = [kernel.sized(0.4 * WORTH_COMPILING) is kernel.interpreted for _ in range(4)]
+    assert used == [True, True, False, False]

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -145,3 +145,30 @@ def test_a_cross_learns_what_its_parts_cannot(buckets):
 def test_bad_templates(templates, options, message):
     with pytest.raises(lr.DataError, match=message):
         Templates(templates, **options).fit(pd.DataFrame({"word": ["a"]}))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_check_estimator():
+    estimator_checks.check_estimator(Vectorizer())
+    estimator_checks.check_parameters_default_constructible("Vectorizer", Vectorizer())
+    estimator_checks.check_do_not_raise_errors_in_init_or_set_params("Vectorizer", Vectorizer())
+
+
+def test_a_vocabulary_dict_gives_the_columns():
+    peer = CountVectorizer().fit(TRAIN)
+    ours = Vectorizer(vocabulary=peer.vocabulary_).fit_transform(TRAIN)
+    np.testing.assert_array_equal(ours.toarray(), peer.transform(TRAIN).toarray())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"vocabulary": {"good": 1, "bad": 5}}, "columns 0, 1, 2"),
+        ({"vocabulary": {"good": 0, "Good": 1}}, "distinct terms"),
+        ({"vocabulary": ["absent"]}, "No text holds"),
+        ({"lowercase": "no"}, "lowercase"),
+    ],
+)
+def test_options_that_would_mislead_are_refused(options, message):
+    with pytest.raises(lr.DataError, match=message):
+        Vectorizer(**options).fit(TRAIN)

@@ -63,14 +63,14 @@ def descend(
     own_share = per_row.times(total)
     row_weights = np.ones(rows.count) if loss.row_weights is None else loss.row_weights * (rows.count / total)
     data, indices, starts = _as_csr(loss)
+    bias_pace = 1.0
     if settings.rate is None:
-        state.safe_rate = min(state.safe_rate, _safe_rate(data, rows.count, row_weights, per_row))
+        safe_rate, bias_pace = _safe_rate(loss, data, row_weights, batch, per_row)
+        state.safe_rate = min(state.safe_rate, safe_rate)
     rate = settings.rate or state.safe_rate
     if state.credit is None or (per_row.l1 and not state.credit.size):
         state.credit = np.zeros((*rows.shape[::-1], 2) if per_row.l1 else (0, 0, 2))
-    # Once the loop is loaded, even the smallest job is better off with it.
-    loaded = "compiled" in vars(run_epoch)
-    run = run_epoch.compiled if loaded else run_epoch.sized(2 * epochs * (rows.entries + rows.count) * rows.shape[1])
+    run = run_epoch.sized(2 * epochs * (rows.entries + rows.count) * rows.shape[1])
     best = (math.inf, state.weights, 0)
 
     with single_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
@@ -83,7 +83,7 @@ def descend(
             order = generator.permutation(rows.count) if batch < rows.count else np.arange(rows.count)
             weights = state.weights.T.copy()
             rows_given = (data, indices, starts, not rows.sparse, loss.y, row_weights)
-            run(*rows_given, order, batch, rates, per_row.l1, per_row.l2, weights, state.credit)
+            run(*rows_given, order, batch, rates, bias_pace, per_row.l1, per_row.l2, weights, state.credit)
             state.weights, state.updates = np.ascontiguousarray(weights.T), state.updates + len(rates)
             point = loss.at(state.weights, own_share)
             if not math.isfinite(point.value):
@@ -117,10 +117,20 @@ def _as_csr(loss: Loss) -> tuple[Array, Array, Array]:
     return np.ascontiguousarray(matrix.data), indices, matrix.indptr.astype(np.uint64)
 
 
-def _safe_rate(data: Array, count: int, row_weights: Array, per_row: Penalty) -> float:
-    """The inverse of a bound on an average row's curvature."""
-    squared_length = 1.0 + float(np.einsum("i,i->", data, data)) / count
-    return 1.0 / (0.5 * squared_length * float(np.mean(row_weights**2)) + 4 * per_row.l2)
+def _safe_rate(loss: Loss, data: Array, row_weights: Array, batch: int, per_row: Penalty) -> tuple[float, float]:
+    """The inverse of a bound on an average batch's curvature, and how many times that the bias may take.
+
+    Large features need a low rate, at which the bias would hardly move. So it steps as a feature of their size would.
+    """
+    rows = loss.rows
+    lengths: Array | float = float(np.einsum("i,i->", data, data)) / rows.count
+    if loss.row_weights is not None:
+        lengths = (rows.matrix.multiply(rows.matrix) if rows.sparse else rows.matrix**2) @ np.ones(rows.features)
+    bias_pace = max(1.0, float(np.mean(lengths * row_weights)) / rows.features)
+    # A heavy row takes a long step on its own, but in a full batch it is only so many ordinary rows.
+    alone = (rows.count - batch) / (batch * max(rows.count - 1, 1))
+    bound = float(np.mean((lengths + bias_pace) * row_weights * (1 - alone + alone * row_weights)))
+    return 1.0 / (0.5 * bound + 4 * per_row.l2), bias_pace
 
 
 def _diverged(rate: float, sign: str) -> DataError:

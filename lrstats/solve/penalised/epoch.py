@@ -1,6 +1,8 @@
 """One pass of gradient descent over the rows."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,17 @@ from lrstats.core.arrays import Array
 from lrstats.core.jit import Kernel
 
 
-@Kernel
+class _RepeatedKernel(Kernel):
+    """Folds, searches and `partial_fit` make one large job of many small ones, so their steps add up."""
+
+    steps = 0.0
+
+    def sized(self, steps: float) -> Callable[..., Any]:
+        self.steps += steps
+        return super().sized(self.steps)
+
+
+@_RepeatedKernel
 def run_epoch(
     data: Array,
     indices: Array,
@@ -19,6 +31,7 @@ def run_epoch(
     order: Array,
     batch: int,
     rates: Array,
+    bias_pace: float,
     l1: float,
     l2: float,
     weights: Array,
@@ -27,6 +40,7 @@ def run_epoch(
     """Update `weights`, which here are (outputs, features + 1), once for each batch of the rows in `order`.
 
     Rows are in CSR form with unsigned positions; dense ones need no `indices`. `l1` and `l2` are per row.
+    The bias steps at `bias_pace` times the rate.
 
     An update touches only the features that its rows hold. L2 shrinks a common scale instead of each weight. L1 is
     the cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009): `due` is what any weight could have been charged
@@ -75,7 +89,7 @@ def run_epoch(
             begin, end = starts[row], starts[row + 1]
             for k in range(outputs):
                 move = rates[update] * row_weights[row] * excess[i, k] / size
-                weights[k, bias] -= move
+                weights[k, bias] -= move * bias_pace
                 move /= scale
                 for at in range(begin, end):
                     weights[k, at - begin if dense else indices[at]] -= move * data[at]

@@ -17,12 +17,21 @@ NO_PENALTY = Penalty(0.0, 0.0)
 SEARCH_TOL, LIST_TOL = 1e-3, 1e-6
 
 
+class Fold(NamedTuple):
+    training: Loss
+    held_out: Loss
+
+
 class Path(NamedTuple):
-    """The α tried, in falling order; each one's mean held-out loss; and weights to start the best one's fit from."""
+    """The α tried, in falling order, and each one's mean held-out loss, which is the sum of its row of `by_fold`.
+
+    `start` is weights to start the best one's fit from, unless each fold has features of its own.
+    """
 
     alphas: list[float]
     losses: list[float]
-    start: Array
+    by_fold: Array
+    start: Array | None
 
     @property
     def best(self) -> float:
@@ -30,26 +39,27 @@ class Path(NamedTuple):
 
 
 def search_path(
-    loss: Loss, mix: Penalty, folds: Array, alphas: Sequence[float] | None, advance: Callable[[float], None]
+    loss: Loss, mix: Penalty, folds: Sequence[Fold], alphas: Sequence[float] | None, advance: Callable[[float], None]
 ) -> Path:
     """Try the given α, or else go down from one that leaves only the bias until the held-out loss turns or settles.
 
-    `mix` is the penalty at α = 1, and `folds` gives each row's fold.
+    `loss` is of all the rows, or of rows like them, and sets the range. `mix` is the penalty at α = 1.
     """
-    masks = [folds == fold for fold in range(folds.max() + 1)]
-    training = [loss.within(~mask) for mask in masks]
-    fits = [part.bias_only() for part in training]
+    total = sum(fold.held_out.total_weight for fold in folds)
+    same_features = all(fold.training.rows is loss.rows for fold in folds)
+    fits = [fold.training.bias_only() for fold in folds]
     size = np.prod(loss.rows.shape)
     extrapolate = alphas is None and not mix.l1 and size < 5e6
     earlier = list(fits) if extrapolate else []
-    efforts = [Effort() for _ in masks]
+    efforts = [Effort() for _ in folds]
     tried: list[float] = []
     losses: list[float] = []
+    by_fold, best_start = [], None
 
     def refit(fold: int) -> float:
-        part = training[fold]
+        part = folds[fold].training
         # α weighs against a sum over rows, so a fold gets its share of it.
-        penalty = mix.times(tried[-1] * part.total_weight / loss.total_weight)
+        penalty = mix.times(tried[-1] * part.total_weight / total)
         start = fits[fold]
         if extrapolate:  # L2 weights move smoothly with log α.
             start, earlier[fold] = 2 * start - earlier[fold], start
@@ -57,7 +67,7 @@ def search_path(
         fits[fold] = minimise(
             part, penalty, tol=SEARCH_TOL if alphas is None else LIST_TOL, max_iter=50, **options
         ).weights
-        return loss.within(masks[fold]).value(fits[fold])
+        return folds[fold].held_out.value(fits[fold]) / total
 
     # Small fits would only fight over the interpreter, and large ones share out their own rows.
     side_by_side = len(loss.rows.blocks) == 1 and loss.rows.entries * loss.rows.shape[1] > 100_000 and size < 5e6
@@ -65,14 +75,14 @@ def search_path(
         strongest, weak = _range(loss, mix)
         for alpha in _falling(strongest, 2.0 if mix.l1 else 10**0.5) if alphas is None else sorted(set(alphas))[::-1]:
             tried.append(float(alpha))
-            held_out = parallel_map(refit, range(len(masks))) if side_by_side else map(refit, range(len(masks)))
-            losses.append(sum(held_out) / loss.total_weight)
-            if len(losses) == 1 or losses[-1] < min(losses[:-1]):
-                start = fits[0] if mix.l1 else sum(fits[1:], fits[0]) / len(fits)
+            by_fold.append(list((parallel_map if side_by_side else map)(refit, range(len(folds)))))
+            losses.append(sum(by_fold[-1]))
+            if same_features and losses[-1] < min(losses[:-1], default=np.inf):
+                best_start = fits[0] if mix.l1 else sum(fits[1:], fits[0]) / len(fits)
             advance(1)
             if alphas is None and _finished(losses, alpha < weak):
                 break
-    return Path(tried, losses, start)
+    return Path(tried, losses, np.array(by_fold), best_start)
 
 
 def _range(loss: Loss, mix: Penalty) -> tuple[float, float]:

@@ -23,15 +23,23 @@ class Recoding:
         if sp.issparse(matrix) and matrix.shape[1] * outputs > matrix.nnz // 20:
             matrix, expansion = _narrow(matrix, only_l2)
         origin = _origin(matrix)
-        if origin.any():
-            ones = np.ones((matrix.shape[0], 1))
-            matrix = matrix - (sp.csr_array(ones) @ sp.csr_array(origin[None]) if sp.issparse(matrix) else origin)
-        return cls(matrix, origin, expansion)
+        return cls(_shifted(matrix, origin), origin, expansion)
+
+    def apply(self, matrix: Any) -> Any:
+        """Other rows, as the solver would see them."""
+        return _shifted(matrix if self.expansion is None else matrix @ self.expansion, self.origin)
 
     def restore(self, weights: Array) -> Array:
         """The solver's weights, for the features as they were given."""
         slopes = weights[:-1] if self.expansion is None else self.expansion @ weights[:-1]
         return np.vstack([slopes, weights[-1] - self.origin @ weights[:-1]])
+
+
+def _shifted(matrix: Any, origin: Array) -> Any:
+    if not origin.any():
+        return matrix
+    ones = np.ones((matrix.shape[0], 1))
+    return matrix - (sp.csr_array(ones) @ sp.csr_array(origin[None]) if sp.issparse(matrix) else origin)
 
 
 def _narrow(matrix: Any, merge: bool) -> tuple[Any, Any]:

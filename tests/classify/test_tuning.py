@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+import lrstats as lr
+from lrstats.classify.tuning import fit_tuned, out_of_fold, tune
+
+
+def corpus(classes, signal):
+    rng = np.random.default_rng(1)
+    y = np.arange(120) % classes
+    words = np.column_stack([rng.integers(10, 600, size=(120, 12)), np.where(rng.random(120) < signal, y, 9)])
+    return pd.Series([" ".join(f"w{word}" for word in row) for row in words]), y
+
+
+@pytest.mark.parametrize(("classes", "middle"), [(2, []), (3, [lr.SelectFeatures(k=40)])])
+def test_losses_and_predictions_equal_a_refit_of_the_whole_pipeline_in_each_fold(classes, middle):
+    texts, y = corpus(classes, 0.5)
+    model = make_pipeline(lr.text.Vectorizer("tfidf"), *middle, lr.Classifier(alpha="cv", folds=4))
+    tuning = tune(model, texts, np.arange(classes), y, None)
+
+    def refit(alpha):
+        peer = make_pipeline(clone(model[:-1]), LogisticRegression(C=1 / (2 * alpha * 0.75), tol=1e-10))
+        return cross_val_predict(peer, texts, y, cv=PredefinedSplit(tuning.assigned), method="predict_proba")
+
+    assert min(tuning.path.losses) == pytest.approx(log_loss(y, refit(tuning.path.best)), rel=5e-3)
+    first = tuning.assigned == 0
+    chances = out_of_fold(model[-1], tuning, classes)
+    np.testing.assert_allclose(chances[first], refit(tuning.alpha(without=0))[first], atol=1e-4)
+
+    alpha = tuning.alpha(without=0)
+    tuning.path.by_fold[:, 0] = np.arange(len(tuning.path.alphas)) * 100
+    assert tuning.alpha(without=0) == alpha != tuning.alpha()
+
+
+def test_words_selected_from_noise_give_no_confidence():
+    texts, y = corpus(2, 0.0)
+    model = make_pipeline(lr.text.Vectorizer("tfidf"), lr.SelectFeatures(k=50), lr.Classifier(alpha="cv"))
+    assert clone(model).fit(texts, y)[-1].alpha_path_.log_loss.min() < 0.5  # The leak that tune avoids.
+    fit_tuned(model, texts, pd.Series(y), tune(model, texts, np.arange(2), y, None))
+    assert model[-1].alpha_path_.log_loss.min() > 0.65
