@@ -18,6 +18,9 @@ lint: .venv/.has-test .venv/.has-lint
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(JOBS)
 
+analyses: .venv/.has-test
+	$(BIN)/python -m analyses build/analyses
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -36,7 +36,7 @@ class Point(NamedTuple):
 def forest(
     points: Sequence[Point], axis: str, *, odds: bool, note: str = "", title: str = "", baseline: bool = True
 ) -> Plot:
-    """With `odds`, the points are log odds, drawn as odds ratios on a log scale. The `baseline` marks no association."""
+    """With `odds`, the points are log odds, drawn as odds ratios. The `baseline` marks no association."""
     rows, series = (list(dict.fromkeys(point[i] for point in points)) for i in range(2))
     notes = [note]
     for names, most, noun in ((rows, MOST_ROWS, "rows"), (series, MOST_SERIES, "series")):

@@ -104,7 +104,7 @@ def _odds(points: list[Point], result: Fit, names: Names, level: float, title: s
 
 
 def _values(design: Design, name: str, option: str) -> list[Any]:
-    """A factor's levels or a quantity's few values. Otherwise its range: finely for a curve, and coarsely for groups."""
+    """A factor's levels or a quantity's few values. Otherwise its range: fine for a curve, coarse for groups."""
     variable = column_variable(design, name, option)
     summary = variable.summary
     if variable.levels or (summary.values and (option == "along" or len(summary.values) <= 4)):

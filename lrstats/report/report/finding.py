@@ -11,7 +11,6 @@ from lrstats.models.effects.plan import SLOPE
 from lrstats.models.fit import Fit
 from lrstats.models.term_tests import TermTest
 from lrstats.report import wording
-from lrstats.report.averages import versus
 from lrstats.report.naming import Names
 from lrstats.results.numbers import number
 from lrstats.studies.printout import ALPHA, Step, _has_one_size
@@ -27,7 +26,7 @@ def of_study(steps: Sequence[Step], names: Names) -> list[str]:
     claim = f"{listing(map(names.term, first.added))} {'are' if len(first.added) > 1 else 'is'} associated with "
     claim += names.outcome(solution.design) + f" after controlling for {controls}" * bool(controls)
     if np.isnan(last.test.lr_p):
-        return [f"Whether {claim} cannot be tested with so few clusters."]
+        return [f"Whether {claim} cannot be tested: the clusters hold too little information."]
     is_clear = last.test.lr_p < ALPHA
     doubt = "" if is_clear else "There is no clear evidence that "
     verdict = [f"{doubt}{claim} ({wording.ratio_test(solution)}, {_evidence(last.test)})."]
@@ -54,7 +53,9 @@ def _effects(steps: Sequence[Step], names: Names) -> Iterator[str]:
         event = f"{names.outcome(design)} = {label(getattr(effect, 'outcome', design.outcome.classes[1]))}"
         sign, term = -1 if effect.estimate < 0 else 1, names(effect.term)
         low, high = sorted([sign * effect.conf_low, sign * effect.conf_high])
-        where = f"for {term} {versus(effect.contrast)}" if effect.contrast != SLOPE else f"per unit of {term}"
+        where = f"per unit of {term}" if effect.contrast == SLOPE else f"for {term}: {effect.contrast}"
+        if effect.contrast.count(" - ") == 1:
+            where = f"when {term} is {effect.contrast.replace(' - ', ' than when it is ')}"
         asides = [f"95% interval {_points(low)} to {_points(high)}"] * bool(np.isfinite(low))
         if len(steps) > 1 and np.isfinite(alone):
             asides.append(f"{_points(abs(alone))} {'lower' if alone < 0 else 'higher'} without controls")
@@ -104,7 +105,7 @@ def of_fit(fit: Fit, names: Names) -> list[str]:
             if np.isfinite(row["conf_low"]) and design.has_intercept:
                 sizes.append(f"{_odds(row['estimate'], row['conf_low'], row['conf_high'])} {what}")
     of = f"a higher {outcome}" if design.options.family == "ordinal" else names.event(design)
-    told = f"The odds of {of} are multiplied by {listing(sizes[:_MOST_TOLD])}." * bool(sizes)
+    told = f"The odds ratio of {of} is {listing(sizes[:_MOST_TOLD])}." * bool(sizes)
     return [paragraph for paragraph in (" ".join(verdict), told, NO_CAUSE * bool(clear)) if paragraph]
 
 

@@ -24,6 +24,9 @@ def methods(fit: Fit, steps: Sequence[Step], names: Names, has_effects: bool) ->
         *_rows(fit, bool(steps[1:]), names),
         *_inference(solution, steps, names),
     ]
+    tests = {f"the model {step.name}": step.test for step in steps} or fit._term_tests
+    if corrected := [names(name) for name, test in tests.items() if test.bartlett > 1]:
+        sentences.append(f"The p-value has Bartlett's small-sample correction for {listing(corrected, most=100)}.")
     if has_effects:
         weighted = "weighted " * (solution.design.options.sampling_weights is not None)
         sentences.append(
@@ -85,7 +88,7 @@ def _rows(fit: Fit, several: bool, names: Names) -> Iterator[str]:
     yield f"{'All models used the same' if several else 'The model used'} {rows}."
     if isinstance(fit, ConditionalFit):
         groups = fit.grouping.informative
-        yield f"The outcome varied within {groups.sum():,} of {counted(len(groups), 'group')}; only those inform the fit."
+        yield f"The outcome varied within {groups.sum():,} of {counted(len(groups), 'group')}, which alone count."
 
 
 def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Iterator[str]:
@@ -98,8 +101,8 @@ def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Itera
         yield f"The association was tested by the {test}, at the 5% level."
     elif any(solution.design.formula.terms):
         yield (
-            f"Each term was tested by the {test}, after all terms that do not contain it (type II), at the 5% level and "
-            "with no correction for multiple tests."
+            f"Each term was tested by the {test}, after all terms that do not contain it (type II), at the 5% "
+            "level and with no correction for multiple tests."
         )
 
 
@@ -110,4 +113,4 @@ def _awkward(solution: Solution, names: Names) -> Iterator[str]:
         yield f"No weight could be estimated for {columns} (empty, or collinear with other terms)."
     if solution.diverging.any():
         columns = listing(names.weight(design, column) for column in np.unique(weights.columns[solution.diverging]))
-        yield f"Because of separation, there is no finite estimate for {columns}; the others are at their limiting values."
+        yield f"Because of separation, {columns} had no finite estimate; the other weights are limiting values."

@@ -10,11 +10,11 @@ from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
 from lrstats.design.design import Design
 from lrstats.design.formula import Term, formula_of, term_name
-from lrstats.models import printout
 from lrstats.models.effects.averaging import planned_effects
 from lrstats.models.effects.result import Effects
 from lrstats.models.effects.variables import default_names
 from lrstats.models.fit import Fit
+from lrstats.models.printout import TEST_HEADER
 from lrstats.report import wording
 from lrstats.report.averages import effect_names, subject
 from lrstats.report.naming import Labels, Names
@@ -59,7 +59,7 @@ def study(result: Study, labels: Labels) -> Page:
             f"Diagnostics{' of the last model' * bool(model)}": _diagnostics(last, names),
             "Controls": [everything.grid] * bool(model),
         },
-        list(dict.fromkeys([*result._notes, *steps[-1].effects._notes])),
+        result._notes,
         methods(last, steps, names, has_effects=True),
         Call("study", [Code("data")], {**question, **controls, **options}, _inputs(design)),
     )
@@ -70,11 +70,10 @@ def fit(result: Fit, labels: Labels) -> Page:
     design, names = solution.design, Names.of([solution.design], labels)
     options, is_conditional = _options(design), design.options.groups is not None
     results: list[Part] = [table(result, labels=names, title="Odds ratios").grid]
-    notes, has_effects = list(result._notes), False
+    has_effects = False
     if any(design.formula.terms):
-        tests = _relabelled(printout.tests_grid(result.tests()), design, names)
         results.insert(0, Picture(plot(result, labels=names), "Each term's odds ratio, given the other terms."))
-        results.append(replace(tests, title=f"Wald and {wording.ratio_test(solution)}s of each term"))
+        results.append(_tests(result, names))
     if design.formula.predictors and not is_conditional:
         try:
             effects = planned_effects(solution, default_names(design))[1]
@@ -82,17 +81,28 @@ def fit(result: Fit, labels: Labels) -> Page:
             results.append(f"There are no marginal effects to show. {error}")
         else:
             results += [_effects(effects, names), *_probabilities(result, design.formula.predictors, names, "")]
-            notes, has_effects = [*notes, *effects._notes], True
+            has_effects = True
     function = "clogit" if is_conditional else _FUNCTIONS[options.pop("family", "binary")]
     return Page(
         f"What is associated with {names.outcome(design)}?",
         _subtitle(result),
         finding.of_fit(result, names),
         {"Sample": _sample(design, names), "Results": results, "Diagnostics": _diagnostics(result, names)},
-        list(dict.fromkeys(notes)),
+        result._notes,
         methods(result, (), names, has_effects),
         Call(function, [result.formula, Code("data")], options, _inputs(design)),
     )
+
+
+def _tests(result: Fit, names: Names) -> Grid:
+    def cells(statistic: float, p: float) -> list[str]:
+        return ["—" if np.isnan(statistic) else f"{statistic:,.2f}", wording.journal_p(p)]
+
+    tests = result._term_tests.items()
+    rows = [[name, str(test.df), *cells(test.wald, test.wald_p), *cells(test.lr, test.lr_p)] for name, test in tests]
+    title = f"Wald and {wording.ratio_test(result.solution)}s of each term"
+    footnote = "Each term is tested after all terms that do not contain it. A dash means no test is possible."
+    return _relabelled(Grid(["Term", *TEST_HEADER], rows, title, footnotes=[footnote]), result.solution.design, names)
 
 
 def _subtitle(result: Fit) -> str:
@@ -152,7 +162,7 @@ def _bounds(low: float, high: float) -> str:
 
 def _effects(effects: Effects, names: Names) -> Grid:
     title = f"Average marginal effects on the probability of {subject(effects, names)}, in percentage points"
-    return Grid(["", "Effect", "95% interval", "p"], _effect_rows(effects, names), title)
+    return Grid(["", "Effect", "95% interval", "p"], _effect_rows(effects, names), title, footnotes=effects.notes)
 
 
 def _changes(result: Study, names: Names) -> Grid:
@@ -170,7 +180,9 @@ def _changes(result: Study, names: Names) -> Grid:
             change = [_points(moved["estimate"][at]), wording.journal_p(moved["p_value"][at])]
             rows.append([f"  + {step.name}", *each[position + 1][j][1:], *change])
     footnote = "Change is from the model above. Unlike odds ratios, effects can be compared across models."
-    return replace(grid, header=[*grid.header, "Change", "p of change"], rows=rows, footnotes=[footnote])
+    return replace(
+        grid, header=[*grid.header, "Change", "p of change"], rows=rows, footnotes=[footnote, *grid.footnotes]
+    )
 
 
 def _diagnostics(result: Fit, names: Names) -> list[Part]:

@@ -78,6 +78,8 @@ def describe_sample(design: Design, names: Names) -> Grid:
         else:
             table.append(shares(names(name), sums[name][:, 1]))
     header = ["", "All", *(label(outcome.classes[k - 1]) for k in columns[1:])]
+    if width == 2 and not isinstance(outcome.classes[0], str):  # A bare 0 or 1 is no heading.
+        header[2:] = [f"{names.outcome(design)} = {name}" for name in header[2:]]
     footnote = "Mean (SD) for quantities; n (% of the column) for levels, and for the 1s of a 0/1 variable."
     if is_survey:
         footnote += f" Counts are of rows; the rest are weighted by {names(design.options.sampling_weights or '')}."

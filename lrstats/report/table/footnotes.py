@@ -39,6 +39,10 @@ def footnotes(plan: Plan, cells: Sequence[str], spread: bool) -> list[str]:
 
     first = said(lambda s: f"{wording.capitalised(wording.model(s))} of {wording.outcome(s, names)}.")
     first += [*said(estimates), *said(inference), *said(lambda solution: _rows(solution, plan))]
+    tests = zip(plan.models, plan.tests if style.tests else (), strict=False)
+    if corrected := [name for name, test in tests if test.bartlett > 1]:
+        where = f" in {listing(corrected, most=50)}" * (len(plan.models) > 1)
+        first.append(f"The LR p-value has Bartlett's correction{where}.")
     blocks = [
         f"{name}: {listing((names.term(plan.terms[key]) for key in keys), most=40)}."
         for name, keys in plan.blocks.items()

@@ -79,8 +79,7 @@ def _blocks(plan: Plan) -> Iterator[list[str]]:
 def _tests(plan: Plan) -> Iterator[list[str]]:
     if not plan.style.tests:
         return
-    tests = [step.test for step in plan.steps] or [fit.coefficients.overall for fit in plan.models.values()]
-    subject = "the focus" if plan.steps else "all terms"
+    tests, subject = plan.tests, "the focus" if plan.steps else "all terms"
     yield [f"LR χ² (df) of {subject}", *(f"{test.lr:,.2f} ({test.df})" if test.df else "" for test in tests)]
     yield ["  p", *(journal_p(test.lr_p) if test.df else "" for test in tests)]
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from lrstats.core.errors import DataError, check_choice
 from lrstats.design.formula import Term
 from lrstats.models.fit import Fit
+from lrstats.models.term_tests import TermTest
 from lrstats.report.naming import Names
 from lrstats.studies.printout import Step
 
@@ -101,6 +102,11 @@ class Plan:
         alone = [reads(term) for step in self.steps[:1] for term in step.added if len(term) == 1]
         controls = (term for step in self.steps[1:] for term in step.added)
         return {term_key(term) for term in controls if any(reads(term) & own for own in alone)}
+
+    @property
+    def tests(self) -> list[TermTest]:
+        """Each model's test: of a study's focus, or else of all terms."""
+        return [step.test for step in self.steps] or [fit.coefficients.overall for fit in self.models.values()]
 
     @property
     def headings(self) -> dict[str, str]:

@@ -1,0 +1,144 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import docx
+import numpy as np
+import pandas as pd
+import pytest
+
+import lrstats as lr
+from lrstats.report.naming import Names
+from lrstats.report.plot.canvas import Plot
+from lrstats.report.report.sample import describe_sample
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    """A report's HTML. Rasterising is most of a report's time, and the browser's test covers it."""
+    monkeypatch.setattr(Plot, "png", lambda self: b"png")
+
+    def write(result, **options):
+        result.report(tmp_path / "r.html", **options)
+        return (tmp_path / "r.html").read_text("utf-8")
+
+    return write
+
+
+def part(page, pattern):
+    return html.unescape(re.search(pattern, page, re.DOTALL)[1])
+
+
+def reproduced(page, **inputs):
+    exec(part(page, "<code>(.*)</code>"), inputs)
+    return inputs["result"].tidy()
+
+
+CASES = {
+    "plain": (lambda d: lr.logit("voted ~ age * race + union", d), "classical", "cluster"),
+    "separated": (lambda d: lr.logit("voted ~ rare + age + months", d), "Because of separation", "Firth"),
+    "firth": (lambda d: lr.logit("voted ~ rare", d, firth=True), "profile penalised-likelihood", "Wald"),
+    "survey": (lambda d: lr.logit("voted ~ age", d, sampling_weights="w", subset="w > 1"), "design-based", "classical"),
+    "conditional": (lambda d: lr.clogit("voted ~ age", d, groups="town"), "exact conditional", "marginal"),
+    "multinomial": (lambda d: lr.mlogit("party ~ union", d, base="left", cluster="town"), "jackknife", "missing"),
+    "ordinal": (lambda d: lr.ologit("trust ~ C(w)", d, reference={"w": np.int64(2)}), "proportional-odds", "weights"),
+    "empty": (lambda d: lr.logit("voted ~ 1", d), "maximum likelihood", "type II"),
+    "study": (
+        lambda d: lr.study(d, outcome="party", focus="log(age)", controls=["race:union"], family="multinomial"),
+        "the same 393 rows",
+        "type II",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_report_says_what_was_done_and_its_call_gives_the_result(name, people, written):
+    make, done, not_done = CASES[name]
+    result = make(people)
+    page = written(result)
+    methods = part(page, 'id="methods">(.*?)</p>')
+    assert done in methods and not_done not in methods
+    assert not re.search(r"\bcaus|\bnan\b|https?://", page, re.IGNORECASE)
+    pd.testing.assert_frame_equal(reproduced(page, data=people), result.tidy())
+
+
+def test_a_comparison_and_a_scan_are_reproduced(people, written):
+    systems = {"<b>": people.voted.where(people.w < 3, "no"), "B": people.voted.where(people.w < 2, "no")}
+    result = lr.compare(people.voted, systems, metric="f1", positive="no", baseline="<b>", groups=people.town, rng=3)
+    page = written(result)
+    assert "<b>" not in page and "whole groups" in page and "Holm's correction for" not in html.unescape(page)
+    again = reproduced(page, gold=people.voted, systems=systems, groups=people.town)
+    pd.testing.assert_frame_equal(again, result.tidy())
+    texts = people.assign(text=people.party + " " + people.race)
+    scan = lr.scan(texts, outcome="voted", text="text", controls="age", ngrams=2, method="ml")
+    page = written(scan)
+    assert "Firth" not in part(page, 'id="methods">(.*?)</p>') and "Dropped 7" in page
+    pd.testing.assert_frame_equal(reproduced(page, data=texts), scan.tidy())
+
+
+@pytest.mark.parametrize("kind", [None, "freq_weights", "sampling_weights"])
+def test_the_sample_agrees_with_pandas(people, kind):
+    data = pd.concat([people.dropna()] * 100, ignore_index=True)  # Several chunks.
+    fit = lr.logit("voted ~ age + race + union", data, **({kind: "w"} if kind else {}))
+    rows = {row[0].strip(): row[1:] for row in describe_sample(fit.solution.design, Names({})).rows}
+    for column, own in enumerate([data, data[data.voted == "no"], data[data.voted == "yes"]]):
+        weighted = own.loc[own.index.repeat(own.w)] if kind else own
+        cases = weighted if kind == "freq_weights" else own
+        assert rows["age"][column] == f"{weighted.age.mean():.2f} ({weighted.age.std():.2f})"
+        assert rows["white"][column] == f"{(cases.race == 'white').sum():,} ({(weighted.race == 'white').mean():.1%})"
+        assert rows["union"][column] == f"{cases.union.sum():,} ({weighted.union.mean():.1%})"
+
+
+def test_a_report_does_not_grow_with_the_rows(people, written):
+    small, large = (lr.logit("voted ~ union + race", pd.concat([people] * times)) for times in (1, 200))
+    assert len(written(large)) < 1.1 * len(written(small))
+
+
+def test_bad_input_leaves_the_old_report(study, tmp_path):
+    (tmp_path / "r.html").write_text("old")
+    for path, options in [("r.html", {"labels": {"unoin": "U"}}), ("r.html", {"titel": "T"}), ("r.pdf", {})]:
+        with pytest.raises(lr.DataError):
+            study.report(tmp_path / path, **options)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("r.html", "old")]
+
+
+def test_the_commands_write_reports_that_run_as_they_stand(people, cli, written, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    people.assign(a=people.voted, b=people.voted.where(people.w < 3, "no")).fillna(-9).to_csv("p.csv", index=False)
+    commands = [
+        ["fit", "p.csv", "voted ~ age", "--missing", "age=-9"],
+        ["study", "p.csv", "--outcome", "voted", "--focus", "union", "--controls", "race"],
+        ["compare", "p.csv", "--gold", "voted", "--systems", "a,b", "--resamples", "200"],
+        ["scan", "p.csv", "--outcome", "voted", "--features", "union,w"],
+    ]
+    for command in commands:
+        assert cli(*command, "--report", "r.html", "--output", "t.csv").status == 0
+        again = reproduced((tmp_path / "r.html").read_text("utf-8")).select_dtypes("number")
+        np.testing.assert_allclose(again, pd.read_csv("t.csv")[again.columns])
+        assert cli(*command, "--report", "none/r.html").status == cli(*command, "--report", "r.pdf").status == 2
+    assert cli(*commands[1], "--output", "t.docx").status == cli(*commands[0], "--output", "t.tex").status == 0
+    assert [cell.text for cell in docx.Document("t.docx").tables[0].rows[0].cells] == ["", "Focus", "+ Controls"]
+    assert r"Odds ratio & 95\% interval & p" in (tmp_path / "t.tex").read_text("utf-8")
+
+
+PROBE = """<script>onload = () => document.body.textContent = "FOUND " + [
+  [...document.images].filter(image => image.naturalWidth > 500).length,
+  document.querySelectorAll("b").length,
+  document.querySelector("h1").innerText,
+  document.documentElement.scrollWidth <= innerWidth,
+  performance.getEntriesByType("resource").length].join(";")</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="No chromium is on PATH.")
+def test_a_browser_shows_the_figures_and_the_labels_and_fetches_nothing(study, tmp_path):
+    page = tmp_path / "r.html"
+    study.report(page, labels={"union": "<b>union</b> $x$"})
+    page.write_text(page.read_text("utf-8") + PROBE, "utf-8")
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-sync"]
+    flags += ["disable-component-update", f"user-data-dir={tmp_path / 'profile'}", "dump-dom"]
+    flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [shutil.which("chromium"), *(f"--{flag}" for flag in flags), page.as_uri()]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    assert part(shown, "FOUND (.*?)</body>") == "3;0;Is <b>union</b> $x$ associated with voted?;true;0"
