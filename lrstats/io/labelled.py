@@ -1,5 +1,6 @@
 """Stata, SPSS and SAS files, with their variable labels, value labels and missing codes."""
 
+import codecs
 import re
 import struct
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 
+from lrstats.core.errors import DataError
 from lrstats.io.cells import tidy_text
 from lrstats.io.column import Column, narrowed, without_missing
 from lrstats.io.layout import no_rows
@@ -26,6 +28,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     ".xpt": pyreadstat.read_xport,
 }
 _DATE = re.compile(r"%-?[td]")
+_LEAST_PIECE = 20_000
 
 
 class Labelled:
@@ -34,6 +37,8 @@ class Labelled:
         self.notes: list[str] = []
         if path.suffix.lower() == ".por":
             settings.check_apply("an SPSS portable file", ())
+        if settings.encoding and "a".encode(settings.encoding) != b"a":
+            raise DataError(f"Stata, SPSS and SAS do not write {settings.encoding}. Try encoding='cp1252' or 'utf-8'.")
         self.about = self._call(_READERS[path.suffix.lower()], path, metadataonly=True)[1]
         self.names = list(self.about.column_names)
         if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:  # It has no row count, but is made of cards.
@@ -61,11 +66,15 @@ class Labelled:
         numeric = [name for name in names if types[name] != "string" and not _DATE.match(formats[name] or "")]
         if not numeric or self.settings.encoding or not self.about.number_rows:
             return {}
+        # pandas converts every column before it picks some, which is quicker and smaller a piece at a time.
+        rows = max(self.about.number_rows // 12, _LEAST_PIECE)
+        options = {"columns": numeric, "convert_categoricals": False, "convert_dates": False, "chunksize": rows}
         try:
-            frame = pd.read_stata(self.path, columns=numeric, convert_categoricals=False, convert_dates=False)
+            with pd.read_stata(self.path, **options) as reader:
+                pieces = [[piece[name].to_numpy(copy=True) for name in numeric] for piece in reader]
         except (ValueError, struct.error) as error:
             raise OSError(str(error)) from None
-        return {name: frame[name].astype(np.float64 if frame[name].dtype.kind == "f" else np.int64) for name in numeric}
+        return {name: _joined(parts) for name, parts in zip(numeric, zip(*pieces, strict=True), strict=True)}
 
     def _column(self, name: str, values: pd.Series, labels: dict[Any, str]) -> Column:
         if values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "mixed-integer-float", "empty"):
@@ -89,10 +98,16 @@ class Labelled:
 
     def _call(self, reader: Callable[..., Any], path: Path, **options: Any) -> Any:
         if self.settings.encoding:
-            options["encoding"] = self.settings.encoding
+            options["encoding"] = codecs.lookup(self.settings.encoding).name  # The library knows fewer spellings.
         try:
             return reader(str(path), **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             if "encoding" in str(error) or "character set" in str(error):
                 raise UnicodeError(str(error)) from None
             raise OSError(str(error)) from None
+
+
+def _joined(parts: tuple[np.ndarray, ...]) -> pd.Series:
+    """A piece of whole numbers is floats if it has a missing value."""
+    kind = np.float64 if any(part.dtype.kind == "f" for part in parts) else np.int64
+    return pd.Series(np.concatenate(parts, dtype=kind), copy=False)

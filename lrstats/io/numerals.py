@@ -14,7 +14,7 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _SIGN = "[$€£¥₹₩₽₺₪₦₱%]"
 # What R, Stata, SPSS, pandas and Excel write for a missing number.
 NO_NUMBER = r"NA|[Nn]a[Nn]|<NA>|\.[a-z]?|#N/A|#NULL!"
-# Among labels, the ones that can be nothing else, or hardly.
+# Those of them that are missing among labels too.
 NO_LABEL = r"NA|NaN|nan|<NA>|#N/A|#NULL!"
 # How surveys word a missing answer.
 UNANSWERED = (

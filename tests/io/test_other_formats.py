@@ -53,6 +53,13 @@ def test_labels_become_levels_names_and_events(survey):
         assert (loaded.events, loaded.labels, loaded.notes) == ({"voted": "Voted"}, {"age": "Age in years"}, ())
 
 
+def test_an_encoding_may_be_spelled_as_python_allows(survey):
+    assert lr.read(survey, encoding="utf_8")["town"][0] == "Åre"
+    assert lr.read(survey, encoding="latin_1")["town"][0] == "Åre".encode().decode("latin_1")
+    with pytest.raises(lr.DataError, match="do not write utf-16"):
+        lr.read(survey, encoding="utf-16")
+
+
 def test_a_code_never_enters_as_a_number(survey):
     frame = lr.read(survey)
     assert cells(frame["trust"]) == [0, 4, 98, 7, 10, 5]
@@ -144,6 +151,14 @@ def test_a_code_of_one_is_the_event_only_against_zero(tmp_path):
     frame = lr.read(tmp_path / "a.sav")
     assert cells(frame["v"]) == ["Other (0)", "Some", "Other (2)"]
     assert (load(frame[1:], ["v"]).events, load(frame[:2], ["v"]).events) == ({}, {"v": "Some"})
+
+
+def test_a_stata_file_is_joined_from_its_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("lrstats.io.labelled._LEAST_PIECE", 4)
+    frame = pd.DataFrame({"a": pd.array([*range(9), None], "Int8"), "b": np.arange(10) / 4, "c": range(10)})
+    frame.to_stata(tmp_path / "a.dta", write_index=False)
+    read = lr.read(tmp_path / "a.dta")
+    assert {name: cells(read[name]) for name in read} == {name: cells(frame[name]) for name in frame}
 
 
 def test_sas_transport(tmp_path):
