@@ -1,0 +1,46 @@
+# Writes effects.json: marginaleffects on three real data sets. Run it in this folder.
+suppressMessages({library(marginaleffects); library(carData); library(splines)})
+options(marginaleffects_numDeriv = list(method = "Richardson", method.args = list(r = 2, d = 1e-3)), marginaleffects_safe = FALSE)
+tight <- glm.control(epsilon = 1e-14, maxit = 100)
+rows <- function(x, ...) as.data.frame(x)[intersect(c("term", "contrast", "group", ..., "estimate", "std.error"), names(x))]
+slopes <- function(fit, ...) avg_slopes(fit, eps = 1e-3, ...)
+out <- list()
+
+mroz <- transform(Mroz, w = 1 + seq_along(age) %% 3, town = seq_along(age) %% 40)
+formula <- lfp ~ k5 + wc * age + I(age^2) + log(inc + 1):hc + hc + ns(lwg, df = 3)
+fit <- glm(formula, binomial, mroz, control = tight)
+# For lwg, inside ns(df = 3), marginaleffects 0.32 gives a slope of 0, and in a joint call it shifts the other slopes.
+each <- function(vcov = TRUE) {
+  one <- function(name) rows(do.call(avg_slopes, list(fit, variables = name, eps = 1e-3, vcov = vcov)))
+  do.call(rbind, lapply(setdiff(all.vars(formula)[-1], "lwg"), one))
+}
+out$binary <- each()
+out$by <- rows(slopes(fit, variables = c("age", "hc"), by = "wc"), "wc")
+grid <- datagrid(model = fit, age = c(35, 50), grid_type = "counterfactual")
+out$at <- rows(slopes(fit, variables = c("age", "wc"), newdata = grid, by = "age"), "age")
+out$predictions <- rows(avg_predictions(fit, variables = list(age = c(35, 50)), by = c("wc", "age"), type = "response"), "wc", "age")
+out$difference <- rows(slopes(fit, variables = "age", by = "wc", hypothesis = "b2 - b1 = 0"))
+out$clustered <- each(vcov = sandwich::vcovCL(fit, ~town, type = "HC0"))
+out$hc3 <- each(vcov = "HC3")
+fit <- glm(lfp ~ k5 + age + wc, binomial, mroz, weights = w, control = tight)
+out$frequencies <- rows(slopes(fit, wts = "w"))
+design <- survey::svydesign(~town, weights = ~w, data = mroz)
+fit <- survey::svyglm(lfp ~ k5 + age + wc, design, family = quasibinomial, control = tight)
+out$survey <- rows(slopes(fit, wts = mroz$w))
+fit <- glm(lfp ~ k5 + age + wc + offset(log(age)), binomial, mroz, control = tight)
+out$offset <- rows(slopes(fit))
+fit <- glm(lfp ~ k5 + age + wc, binomial, mroz)
+firth <- logistf::logistf(I(lfp == "yes") ~ k5 + age + wc, mroz, pl = FALSE, control = logistf::logistf.control(xconv = 1e-10, gconv = 1e-10))
+fit$coefficients[] <- coef(firth)
+out$firth <- rows(slopes(fit, vcov = unname(vcov(firth))))
+
+chile <- na.omit(Chile[c("vote", "sex", "age", "education", "statusquo")])
+fit <- nnet::multinom(vote ~ sex * statusquo + age + education, chile, reltol = 1e-16, maxit = 2000, trace = FALSE)
+out$multinomial <- rows(slopes(fit))
+out$multinomial_predictions <- rows(avg_predictions(fit, variables = list(statusquo = c(-1, 1))), "statusquo")
+
+wvs <- transform(WVS, age = age / 10)
+fit <- MASS::polr(poverty ~ country * gender + age + religion, wvs, Hess = TRUE, control = list(reltol = 1e-16, maxit = 2000))
+out$ordinal <- rows(slopes(fit))
+out$ordinal_predictions <- rows(avg_predictions(fit, by = "country"), "country")
+jsonlite::write_json(out, "effects.json", digits = I(10))
