@@ -1,7 +1,7 @@
 """A model matrix whose numeric columns are dense and whose factors stay as codes.
 
 Products over rows come back in a compact form that adds up across chunks; `Layout` turns the total into vectors and
-matrices over the model's columns, once.
+matrices over the model's columns, once. They use `np.dot`, because `@` holds the GIL when its result is small.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from lrstats.core.arrays import Array
 from lrstats.core.source import Span
@@ -134,23 +135,25 @@ class BlockMatrix:
     def sums(self, row_values: Array) -> tuple[Array, ...]:
         """Xᵀv for each of the (vectors, rows) values."""
         by_cell = (_count(slot.cells, slot.times(row_values), columns.shape[1]) for slot, columns in self._slots())
-        return (row_values @ self.dense.T, *by_cell)
+        return (np.dot(row_values, self.dense.T), *by_cell)
 
     def gram(self, weights: Array, *, positive: bool = False) -> Gram:
         """XᵀWX. Knowing that no weight is negative halves the work for a wide matrix."""
-        if positive and not self.slots and len(self.dense) > 12:
+        if positive and len(self.dense) > 12:
             halfway = self.dense * np.sqrt(weights)
-            return Gram(halfway @ halfway.T, (), (), ())
-        weighted = self.dense * weights
+            dense = np.dot(halfway, halfway.T)
+        else:
+            dense = np.dot(self.dense * weights, self.dense.T)
+        by_row = np.ascontiguousarray(self.dense.T) if self.slots else self.dense.T
         mixed, own, crossed = [], [], []
         slots = [(Slot(slot.cells.astype(np.intp), slot.values), columns.shape[1]) for slot, columns in self._slots()]
         for slot, size in slots:
-            mixed.append(_count(slot.cells, slot.times(weighted), size))
-            own.append(np.bincount(slot.cells, slot.times(slot.times(weights)), size))
+            mixed.append(_sum_rows(slot.cells, size, slot.times(weights), by_row).T)
+            own.append(_count(slot.cells, slot.times(slot.times(weights))[None], size)[0])
         for (a, a_size), (b, b_size) in combinations(slots, 2):
-            table = np.bincount(a.cells * b_size + b.cells, a.times(b.times(weights)), a_size * b_size)
+            table = _count(a.cells * b_size + b.cells, a.times(b.times(weights))[None], a_size * b_size)
             crossed.append(table.reshape(a_size, b_size))
-        return Gram(weighted @ self.dense.T, tuple(mixed), tuple(own), tuple(crossed))
+        return Gram(dense, tuple(mixed), tuple(own), tuple(crossed))
 
     def quadratic(self, form: Gram) -> Array:
         """xᵀAx for each row, where `form` is `layout.form(A)`."""
@@ -166,7 +169,7 @@ class BlockMatrix:
     def sums_by(self, groups: Array, count: int, row_values: Array) -> Array:
         """(count, width): Xᵀv within each group of rows."""
         out = np.zeros((count, self.layout.width + 1))
-        out[:, self.layout.dense] = _count(groups, self.dense * row_values, count).T
+        out[:, self.layout.dense] = _sum_rows(groups, count, row_values, self.dense.T)
         for slot, columns in self._entries():
             np.add.at(out.ravel(), groups * out.shape[1] + columns % out.shape[1], slot.times(row_values))
         return out[:, :-1]
@@ -233,7 +236,13 @@ def join(parts: Sequence[Array | None]) -> Array | None:
 
 def _count(cells: Array, row_values: Array, size: int) -> Array:
     cells = cells.astype(np.intp, copy=False)
-    out = np.empty((len(row_values), size))
-    for position, values in enumerate(row_values):
-        out[position] = np.bincount(cells, values, size)
+    out = np.zeros((len(row_values), size))
+    for sums, values in zip(out, row_values, strict=True):
+        np.add.at(sums, cells, values)
     return out
+
+
+def _sum_rows(cells: Array, size: int, weights: Array, by_row: Array) -> Array:
+    """The weighted sum of (rows, columns) values within each cell, in one sweep that releases the GIL."""
+    starts = np.arange(len(cells) + 1, dtype=np.int32)
+    return csc_array((weights, cells.astype(np.int32), starts), shape=(size, len(cells))) @ by_row

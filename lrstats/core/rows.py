@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from lrstats.core.arrays import Array
-from lrstats.core.matrix import BlockMatrix, join
+from lrstats.core.matrix import BlockMatrix, Layout, join
 from lrstats.core.source import Source
 
 PILOT_FROM = 40_000
+_PILOT_EVENTS = 12
 _PILOT_MOST = 1_000_000
 _PILOT_CELLS = 2**23
 _RUN = 8  # Rows that share a cache line.
@@ -43,18 +44,21 @@ class Rows:
         return Rows(self.matrix.take(rows), self.y[rows], weights, offset, tuple(ids[rows] for ids in self.groups))
 
 
-def pilot(source: Source[Rows], count: int, dense_columns: int = 1) -> tuple[Source[Rows], int] | None:
+def pilot(source: Source[Rows], count: int, events: float, layout: Layout) -> tuple[Source[Rows], int] | None:
     """A sample of the rows to find a starting point with, and how many rows each stands for.
 
-    It takes short runs from all over, because real files are sorted.
+    It takes short runs from all over, because real files are sorted, and enough of them to hold several `events`,
+    rows of the rarest class, for each column.
     """
-    if count < PILOT_FROM:
+    widest_step = min(16, int(events / (_PILOT_EVENTS * layout.width)))
+    if count < PILOT_FROM or widest_step < 3:
         return None
-    most = _PILOT_MOST if source.resident else min(_PILOT_MOST, _PILOT_CELLS // max(dense_columns, 1))
-    step = max(16, count // most)
+    most = _PILOT_MOST if source.resident else min(_PILOT_MOST, _PILOT_CELLS // max(len(layout.dense), 1))
+    step = max(widest_step, count // most)
 
     def thin(rows: Rows) -> Rows:
-        return rows.take(np.flatnonzero(np.arange(len(rows)) % (_RUN * step) < _RUN))
+        chosen = (np.arange(0, len(rows), _RUN * step)[:, None] + np.arange(_RUN)).ravel()
+        return rows.take(chosen[chosen < len(rows)])
 
     return source.thinned(thin, _pack), step
 

@@ -63,7 +63,7 @@ class Encoder:
     def block_rows(self) -> int:
         """Few enough rows to stay in cache, and enough to outweigh the sums that a block sends back."""
         cells = sorted(slot.shape[1] for slot in self.layout.slots)
-        in_cache = min(32_768, max(4_096, 2**18 // max(1, len(self.layout.dense))))
+        in_cache = min(49_152, max(4_096, 2**20 // max(1, len(self.layout.dense))))
         return max(in_cache, min(prod(cells[-2:]) // 4, 2**24 // max(1, len(self.layout.dense))))
 
     @cached_property

@@ -22,7 +22,7 @@ from lrstats.solve.newton import Climb
 from lrstats.solve.optimum import Optimum, head_start, maximise
 from lrstats.solve.predictors import Parameters, parameterise
 
-_PILOT_ROWS_PER_WEIGHT = 5
+_THRIFT_FROM = 2e7  # Multiplications in an information matrix.
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,7 @@ def conclude(
 
 def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
     layout, rarest = design.encoder.layout, design.count * design.class_totals.min() / design.class_totals.sum()
-    has_enough = rarest > 16 * _PILOT_ROWS_PER_WEIGHT * layout.width
-    sample = pilot(design.rows, design.count, len(layout.dense)) if has_enough else None
+    sample = pilot(design.rows, design.count, rarest, layout)
     # Columns that are independent in some of the rows are independent in all of them.
     basis = find_basis(design.rows if sample is None else sample[0], layout)
     if sample is not None and len(basis.aliased):
@@ -134,7 +133,10 @@ def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:
     likelihood = Likelihood.of(
         design.rows, parameters, parameters.start(design.class_totals, design.has_intercept, offset)
     )
-    plan = Climb(likelihood.neutral) if sample is None else head_start(likelihood, *sample)
+    # Out of memory a pass costs more than its arithmetic, so the fewest passes win.
+    thrifty = design.rows.resident and design.count * parameters.size**2 > _THRIFT_FROM and not design.options.firth
+    plan = Climb(likelihood.neutral, thrifty=thrifty)
+    plan = plan if sample is None else head_start(likelihood, plan, *sample)
     return basis, parameters, maximise(likelihood, plan, firth=design.options.firth)
 
 

@@ -42,15 +42,17 @@ class Objective(Protocol):
 class Climb:
     """One maximisation, over the θ for which constraints·θ stays as it is at the start.
 
-    `borrowed` inverts a nearby information matrix, which saves computing this one's while steps go well. With
-    `height`, only the drop from that log-likelihood is wanted, so the information may never be computed. With
-    `watch`, the climb stops early at the first sign that weights diverge.
+    `borrowed` inverts a nearby information matrix, which saves computing this one's while steps go well. A
+    `thrifty` climb also borrows from its own earlier steps. With `height`, only the drop from that log-likelihood is
+    wanted, so the information may never be computed. With `watch`, the climb stops at the first sign that
+    weights diverge.
     """
 
     start: Array
     constraints: Array | None = None
     borrowed: Callable[[Array], Array] | None = None
     height: float | None = None
+    thrifty: bool = False
     watch: bool = False
     tolerance: float = _TOLERANCE
     most_steps: int = 300
@@ -95,10 +97,9 @@ def _steps(objective: Objective, plan: Climb) -> Generator[Request, Evaluation, 
     if not np.isfinite(here.loglik):
         return Peak(False, theta, np.zeros_like(theta), here.loglik, None, None)
     secants: list[tuple[Array, Array]] = []
-    inverse, last_size = None, np.inf
+    inverse, last_size, borrowed_at = None, np.inf, 0
     for count in range(1, plan.most_steps + 1):
-        if here.information is not None:
-            inverse = Inverse(here.information, plan.constraints)
+        inverse = None if here.information is None else Inverse(here.information, plan.constraints)
         solve = inverse or borrowed
         assert solve is not None
         step = _corrected(solve, secants, here.gradient)
@@ -114,7 +115,11 @@ def _steps(objective: Objective, plan: Climb) -> Generator[Request, Evaluation, 
                 return Peak(True, theta + step, step, here.loglik + gain, here.information, inverse)
             if plan.watch and (inverse.singular or count > 40 or (stuck and gain < 1e-5)):
                 break
-        elif size < 30 * plan.tolerance or count > _MOST_BORROWED_STEPS or (stuck and plan.height is None):
+            if plan.thrifty and not stuck and not inverse.singular and 30 * plan.tolerance < size < 1:
+                borrowed, borrowed_at = inverse, count
+        elif (
+            size < 30 * plan.tolerance or count > borrowed_at + _MOST_BORROWED_STEPS or (stuck and plan.height is None)
+        ):
             borrowed = None
 
         # A rare level can overshoot by hundreds while the other rows' gain hides the loss, so steps are capped.

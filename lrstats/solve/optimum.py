@@ -104,20 +104,19 @@ def maximise(likelihood: Likelihood, plan: Climb, *, firth: bool = False) -> Opt
     return _optimum(likelihood, plan, peak, cone)
 
 
-def head_start(likelihood: Likelihood, sample: Source[Rows], step: int) -> Climb:
-    """A climb that starts from the fit to a sample with one row in every `step`."""
+def head_start(likelihood: Likelihood, plan: Climb, sample: Source[Rows], step: int) -> Climb:
+    """The same climb, from the fit to a sample with one row in every `step`."""
     thinned = replace(likelihood, source=sample)
-    (peak,) = climb(thinned, [Climb(likelihood.neutral, watch=True, tolerance=0.1, most_steps=10)])
-    if peak.inverse is None or peak.information is None:
-        return Climb(likelihood.neutral)
+    (peak,) = climb(thinned, [replace(plan, watch=True, tolerance=0.1, most_steps=12)])
     inverse = peak.inverse
+    if inverse is None:
+        return plan
     if peak.converged:
-        # Where a pass costs more than its arithmetic, the fewest passes win.
-        return Climb(
-            peak.theta, borrowed=(lambda gradient: inverse(gradient / step)) if likelihood.source.resident else None
+        return replace(
+            plan, start=peak.theta, borrowed=(lambda gradient: inverse(gradient / step)) if plan.thrifty else None
         )
     # The sample misses or separates a rare level. The weights that were still moving start afresh.
-    return Climb(np.where(np.abs(peak.step) * likelihood.spread > 0.1, likelihood.neutral, peak.theta))
+    return replace(plan, start=np.where(np.abs(peak.step) * likelihood.spread > 0.1, plan.start, peak.theta))
 
 
 def _optimum(likelihood: Likelihood, plan: Climb, peak: Peak, cone: Cone | None = None, firth: bool = False) -> Optimum:

@@ -11,7 +11,7 @@ LAYOUT = Layout(
 CELLS, OTHER, X, Z = RNG.integers(6, size=50), RNG.integers(4, size=50), RNG.normal(size=50), RNG.normal(size=50)
 MATRIX = BlockMatrix(LAYOUT, np.array([np.ones(50), X]), (Slot(CELLS), Slot(OTHER, Z)))
 WRITTEN_OUT = np.array(
-    [np.ones(50), CELLS % 3 == 1, CELLS % 3 == 2, CELLS > 2, X, *(Z * (OTHER == k) for k in range(4))]
+    [np.ones(50), CELLS % 3 == 1, CELLS % 3 == 2, CELLS > 2, X, *(Z * (k == OTHER) for k in range(4))]
 )
 
 
