@@ -112,7 +112,7 @@ def _paired(first: Array, second: Array, units: Array, plan: Plan, level: float)
     p, reach = p_these_names, np.inf
     if len(sizes) > 1:
         shifts = (sums - difference * sizes) / (len(gaps) - sizes)
-        by_text = shifts @ shifts * (1 - 1 / len(sizes)), max(effective_units(sizes) - 1, 1)
+        by_text = float(shifts @ shifts) * (1 - 1 / len(sizes)), max(effective_units(sizes) - 1, 1)
         variance, df = _satterthwaite([by_text, *_by_name(first.mean(axis=1), second.mean(axis=1))])
         reach = stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
         if variance > 0:

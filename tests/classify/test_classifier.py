@@ -227,3 +227,10 @@ def test_a_failed_fit_keeps_the_earlier_model_and_columns_must_match():
     np.testing.assert_array_equal(model.predict_proba(frame), before)
     with pytest.raises(lr.DataError, match="same order"):
         model.predict(frame.iloc[:, ::-1])
+
+
+def test_the_path_stops_once_separable_classes_are_told_apart():
+    y = np.arange(60) % 2
+    features = np.column_stack([y + np.random.default_rng(0).normal(0, 0.1, 60), 1e-6 * np.arange(60)])
+    totals = 60 * lr.Classifier(alpha="cv").fit(features, y).alpha_path_.log_loss
+    assert totals.iloc[-1] < 2 <= totals.iloc[-2]

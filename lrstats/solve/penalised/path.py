@@ -12,6 +12,7 @@ from lrstats.solve.penalised.newton import minimise
 from lrstats.solve.penalised.objective import Loss, Penalty
 
 MOST_STEPS = 80
+LEAST_TOTAL_LOSS = 2.0
 NO_PENALTY = Penalty(0.0, 0.0)
 # Held-out losses need fewer digits than the final fit, though more where the α given may lie close together.
 SEARCH_TOL, LIST_TOL = 1e-3, 1e-6
@@ -80,7 +81,7 @@ def search_path(
             if same_features and losses[-1] < min(losses[:-1], default=np.inf):
                 best_start = fits[0] if mix.l1 else sum(fits[1:], fits[0]) / len(fits)
             advance(1)
-            if alphas is None and _finished(losses, alpha < weak):
+            if alphas is None and _finished(losses, alpha < weak, loss.rows.count):
                 break
     return Path(tried, losses, np.array(by_fold), best_start)
 
@@ -102,9 +103,11 @@ def _falling(strongest: float, ratio: float) -> Iterator[float]:
     return (float(f"{ratio ** (top - step):.3g}") for step in range(MOST_STEPS))
 
 
-def _finished(losses: list[float], all_free: bool) -> bool:
+def _finished(losses: list[float], all_free: bool, rows: int) -> bool:
     if len(losses) < 3:
         return False
     earlier, previous, last = losses[-3:]
     turned = last > previous > min(losses) and last > 1.02 * min(losses)
-    return turned or (all_free and earlier - last < 2e-3 * losses[0])
+    # Separable classes would lower the loss for ever, by making predictions that are already right more extreme.
+    spent = last * rows < LEAST_TOTAL_LOSS and last < 0.1 * losses[0]
+    return turned or spent or (all_free and earlier - last < 2e-3 * losses[0])
