@@ -71,9 +71,10 @@ def test_a_comparison_and_a_scan_are_reproduced(people, written):
     assert "<b>" not in page and "whole groups" in page and "Holm's correction for" not in html.unescape(page)
     again = reproduced(page, gold=people.voted, systems=systems, groups=people.town)
     pd.testing.assert_frame_equal(again, result.tidy())
-    texts = people.assign(text=people.party + " " + people.race)
+    texts = people.assign(text=people.party.replace("right", "age") + " " + people.race)
     scan = lr.scan(texts, outcome="voted", text="text", controls="age", ngrams=2, method="ml")
-    page = written(scan)
+    page = written(scan, labels={"age": "Years"})
+    assert "controlling for Years" in page and "“age”" in page  # The word keeps its name.
     assert "Firth" not in part(page, 'id="methods">(.*?)</p>') and "Dropped 7" in page
     pd.testing.assert_frame_equal(reproduced(page, data=texts), scan.tidy())
 

@@ -70,7 +70,7 @@ def influence(solution: Solution) -> pd.DataFrame:
     def in_chunk(rows: Rows) -> tuple[int, Array, Array]:
         runs = np.array_split(np.arange(len(rows)), 1 + len(rows) * len(pairs) // 2**20)
         found = measure(rows) if len(runs) == 1 else np.hstack([measure(rows.take(run)) for run in runs])
-        kept = np.arange(len(rows)) if keeps_all else np.argsort(-found[1])[:MOST_ROWS_KEPT]
+        kept = np.arange(len(rows)) if keeps_all else np.argsort(-found[1])[:MOST_ROWS_KEPT].copy()
         return len(rows), kept, found if keeps_all else found[:, kept]
 
     counts, positions, parts = zip(*design.rows.collect(in_chunk), strict=True)

@@ -72,6 +72,7 @@ def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str], title: 
         loc="outside upper center",
         ncols=across,
         frameon=False,
+        handletextpad=0.4,
         fontsize=POINTS,
         title=wrapped(title, 80) or None,
         title_fontsize=POINTS,

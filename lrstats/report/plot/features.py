@@ -1,5 +1,7 @@
 """Plots of many features at once."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -41,8 +43,13 @@ _MEASURES = {
 
 def scan_names(result: Scan, labels: Labels) -> Names:
     known = [result.outcome, *result.controls, *filter(None, [result.cluster])]
-    features = set(map(str, result._columns["feature"])) & set(labels) if isinstance(labels, dict) else ()
+    features = set(map(str, result._columns["feature"])) & set(labels) if isinstance(labels, Mapping) else ()
     return Names.checked([*known, *features], labels, result.labels)
+
+
+def feature_name(result: Scan, feature: object, names: Names) -> str:
+    """A word is not relabelled, though a column may share its name."""
+    return names(str(feature)) if dict(result._given).get("text") is None else str(feature)
 
 
 def volcano(result: Scan, *, labels: Labels = None) -> Plot:
@@ -71,7 +78,7 @@ def volcano(result: Scan, *, labels: Labels = None) -> Plot:
     left_out = len(order) - len(drawn)
     footnote(figure, f"Features with no finite estimate are not drawn ({left_out:,})." * bool(left_out))
     best = np.flatnonzero(clear)[: 3 * _MOST_NAMED] if clear.any() else np.arange(min(5, len(drawn)))
-    _name_points(axes, x[best], y[best], [names(str(name)) for name in found["feature"][drawn[best]]])
+    _name_points(axes, x[best], y[best], [feature_name(result, name, names) for name in found["feature"][drawn[best]]])
     return figure
 
 

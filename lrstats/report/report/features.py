@@ -11,7 +11,7 @@ from lrstats.core.labels import label
 from lrstats.features.findings import LEVEL, Scan
 from lrstats.report.naming import Labels, Names
 from lrstats.report.plot import plot
-from lrstats.report.plot.features import scan_names
+from lrstats.report.plot.features import feature_name, scan_names
 from lrstats.report.report.call import Call, Code
 from lrstats.report.report.finding import NO_CAUSE
 from lrstats.report.report.page import SOFTWARE, Page, Picture
@@ -28,7 +28,7 @@ def scan(result: Scan, labels: Labels) -> Page:
         replace(
             grid,
             header=[capitalised(name) if len(name.split()[0]) > 1 else name for name in grid.header],
-            rows=[[names(name), *rest] for name, *rest in grid.rows],
+            rows=[[feature_name(result, name, names), *rest] for name, *rest in grid.rows],
         )
         for grid in named.blocks()
         if isinstance(grid, Grid)
@@ -73,7 +73,7 @@ def _finding(result: Scan, names: Names, noun: str) -> list[str]:
     told = [f"Of {counted(tested, noun)} tested, {len(clear):,} {'is' if len(clear) == 1 else 'are'} {claim}, {rate}."]
     for sign, way in ((1, "higher"), (-1, "lower")):
         if len(own := found["feature"][clear[sign * found["estimate"][clear] > 0][:_MOST_TOLD]]):
-            strongest = listing(f"“{names(str(name))}”" for name in own)
+            strongest = listing(f"“{feature_name(result, name, names)}”" for name in own)
             told.append(f"The evidence of {way} odds of {_event(result, names)} is strongest for {strongest}.")
     if controls and (lost := len(result._lost())):
         told.append(f"Another {lost:,} seemed associated when tested alone, but not in this model.")
