@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import lrstats
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
-from lrstats.cli.printing import emit
+from lrstats.cli.options import DEFAULT_LARGE_READING, DEFAULT_OUTPUT, LargeReading, Output, Report, names
+from lrstats.cli.printing import emit, write_report
 from lrstats.core.errors import DataError
 
 Measure = Literal["info_gain", "chi2", "chi2_p", "g2", "pmi", "npmi", "gini", "log_odds_z"]
@@ -27,7 +27,7 @@ def select(
     ngrams: int = 1,
     by: Measure = "info_gain",
     top: int | None = None,
-    reading: Reading = DEFAULT_READING,
+    reading: LargeReading = DEFAULT_LARGE_READING,
     output: Output = DEFAULT_OUTPUT,
 ) -> None:
     """Rank words or other features by how much they say about an outcome.
@@ -59,23 +59,21 @@ def select(
 
     from lrstats.io.frames import load
 
-    _check_source(text, features, ngrams)
+    _check_source(text, features, ngrams, reading.scheduler)
     layers, counts = names(strata), names(features)
-    loaded = load(reading.open(file), [outcome, *([text] if text else counts), *layers])
-    columns, notes = loaded.columns, loaded.notes
     if text:
-        X = lrstats.text.document_terms(columns[text], ngrams=ngrams)
-        notes += tuple(X.notes)
+        data, options = reading.open(file), {"event": event, "strata": layers, "min_docs": min_docs}
+        ranking = replace(lrstats.rank_features(data, outcome, text=text, ngrams=ngrams, **options), by=by)
     else:
-        X = pd.DataFrame({name: columns[name] for name in counts})
-    ranking = lrstats.rank_features(
-        X,
-        columns[outcome],
-        event=loaded.events.get(outcome) if event is None else event,
-        strata=pd.DataFrame({name: columns[name] for name in layers}) if layers else None,
-        min_docs=min_docs,
-    )
-    ranking = replace(ranking, by=by, _notes=(*notes, *ranking.notes))
+        loaded = load(reading.open(file), [outcome, *counts, *layers])
+        ranking = lrstats.rank_features(
+            pd.DataFrame({name: loaded.columns[name] for name in counts}),
+            loaded.columns[outcome],
+            event=loaded.events.get(outcome) if event is None else event,
+            strata=pd.DataFrame({name: loaded.columns[name] for name in layers}) if layers else None,
+            min_docs=min_docs,
+        )
+        ranking = replace(ranking, by=by, _notes=(*loaded.notes, *ranking._notes))
     emit(ranking if top is None else ranking.best(top, by), output)
 
 
@@ -95,8 +93,9 @@ def scan(
     method: Literal["firth", "ml"] = "firth",
     control_length: Annotated[bool, Parameter(negative="--no-control-length")] = True,
     shown: int = 10,
-    reading: Reading = DEFAULT_READING,
+    reading: LargeReading = DEFAULT_LARGE_READING,
     output: Output = DEFAULT_OUTPUT,
+    report: Report = None,
 ) -> None:
     """Test every word's association with an outcome, above and beyond the controls.
 
@@ -134,7 +133,7 @@ def scan(
     from lrstats.features.columns import check_count
     from lrstats.io.frames import load
 
-    _check_source(text, features, ngrams)
+    _check_source(text, features, ngrams, reading.scheduler)
     check_count(shown)
     data = reading.open(file)
     loaded = load(data, names(features)) if features else None
@@ -152,10 +151,14 @@ def scan(
         method=method,
         control_length=control_length,
     )
-    emit(replace(result, shown=shown, _notes=(*(() if loaded is None else loaded.notes), *result.notes)), output)
+    result = replace(result, shown=shown, _notes=(*(() if loaded is None else loaded.notes), *result._notes))
+    write_report(result, report, output, data, **({"features": f"data[{names(features)!r}]"} if features else {}))
+    emit(result, output)
 
 
-def _check_source(text: str | None, features: str | None, ngrams: int) -> None:
+def _check_source(text: str | None, features: str | None, ngrams: int, scheduler: str | None) -> None:
+    if features and scheduler is not None:
+        raise DataError("--scheduler is for --text. The columns of --features are loaded here, so leave it out.")
     if bool(text) == bool(features):
         raise DataError("Give either --text, a column of texts, or --features, some numeric columns.")
     if features and ngrams != 1:

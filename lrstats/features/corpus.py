@@ -12,8 +12,11 @@ from lrstats.core.errors import DataError
 from lrstats.design.design import Design, make_design, sample_for
 from lrstats.design.formula import Term, formula_of, parse_terms, term_name
 from lrstats.design.options import Options
+from lrstats.features.batches import Reader
 from lrstats.features.columns import Features, as_features
+from lrstats.features.streamed_scan import StreamedTexts, first_pass
 from lrstats.io.frames import column_names, load, opened
+from lrstats.io.large import streamed
 
 # The spline of log length has 3 degrees of freedom, or 6 from this many documents on.
 FINER_SPLINE_FROM = 2_000
@@ -21,7 +24,10 @@ FINER_SPLINE_FROM = 2_000
 
 @dataclass(frozen=True)
 class Corpus:
-    """`features` has a row for each row of the table, and `used` marks the rows of the design."""
+    """`features` has a row for each row of the table, and `used` marks the rows of the design.
+
+    Where the `texts` are streamed, the features' matrix is empty.
+    """
 
     design: Design
     features: Features
@@ -29,6 +35,7 @@ class Corpus:
     controls: tuple[str, ...]
     length_controlled: bool
     notes: tuple[str, ...]
+    texts: StreamedTexts | None = None
 
 
 @dataclass(frozen=True)
@@ -50,9 +57,14 @@ def prepare(
     names = [*formula.outcome.node.columns, *formula.predictors, *options.labels]
     if isinstance(source, Texts) and source.column in names:
         raise DataError(f"{source.column} is the text, so it cannot also be the outcome, a control or the cluster.")
-    table = load(data, [*names, *([source.column] if isinstance(source, Texts) else [])])
+    texts = None
+    if isinstance(source, Texts) and (stream := streamed(data, [*names, source.column], has_text=True)):
+        reader = Reader(source.column, source.options["ngrams"], source.options["tokenizer"])
+        table, features, notes, texts = first_pass(stream, names, reader, source.options["min_docs"])
+    else:
+        table = load(data, [*names, *([source.column] if isinstance(source, Texts) else [])])
+        features, notes = _read(source, table.columns) if isinstance(source, Texts) else (source, [])
     frame = pd.DataFrame({name: table.columns[name].array for name in names}, copy=False)
-    features, notes = _read(source, table.columns) if isinstance(source, Texts) else (source, [])
     features.check_rows(len(frame), table.index, "the data")
 
     # Log length stands in for the text, so that a missing text drops its row as any missing value does.
@@ -60,14 +72,14 @@ def prepare(
     if features.lengths is not None and features.missing is not None:
         frame[length] = np.where(features.missing, np.nan, np.log1p(features.lengths))
         with_length = formula_of(outcome, [*terms, *parse_terms(length, [length])], known)
-    sample = replace(sample_for(frame, with_length, options), events=table.events)
+    sample = replace(sample_for(frame, with_length, options), events=table.events, labels=table.labels)
     used = np.ones(len(frame), bool) if sample.places is None or sample.places[1] is None else sample.places[1]
     spline: list[Term] = []
     if isinstance(source, Texts) and source.control_length:
         spline = _spline(length, frame[length].to_numpy()[used])
     design = make_design(formula_of(outcome, [*terms, *spline], known), sample, options, small_groups_allowed=firth)
     named = tuple(term_name(term) for term in formula.terms if term)
-    return Corpus(design, features, used, named, bool(spline), (*table.notes, *design.notes, *notes))
+    return Corpus(design, features, used, named, bool(spline), (*table.notes, *design.notes, *notes), texts)
 
 
 def _entries(controls: Any) -> list[str]:

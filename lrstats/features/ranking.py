@@ -91,6 +91,9 @@ def rank_features(
     event: object = None,
     strata: Any = None,
     min_docs: int = 1,
+    text: str | None = None,
+    ngrams: int | tuple[int, int] = 1,
+    tokenizer: Any = None,
 ) -> Ranking:
     """Measure how much each feature's presence in a document says about the document's class.
 
@@ -111,6 +114,11 @@ def rank_features(
         within strata.
     min_docs
         Leave out features in fewer documents than this.
+    text
+        A column of texts. `X` is then a table, a path or a Dask DataFrame of any size, and `y` and `strata` name its
+        columns.
+    ngrams, tokenizer
+        With `text`, as in `lrstats.text.document_terms`.
 
     Returns
     -------
@@ -118,6 +126,15 @@ def rank_features(
         `tidy()` has every measure, and `top(k, by=...)` the best features' names.
     """
     check_min_docs(min_docs)
+    if text is not None:
+        from lrstats.features.batches import Reader
+        from lrstats.features.corpus_ranking import rank_corpus
+
+        if names is not None:
+            raise DataError("With text=, the words are the names. Leave names= out.")
+        return rank_corpus(X, y, Reader(text, ngrams, tokenizer), event, strata, min_docs)
+    if ngrams != 1 or tokenizer is not None:
+        raise DataError("ngrams= and tokenizer= are for text=. Leave them out.")
     features = as_features(X, names)
     outcome = _column(y, "y", features)
     layers = _strata(strata, features)
@@ -214,19 +231,27 @@ def _complete_rows(features: Features, columns: list[pd.Series]) -> tuple[Array,
     gaps = [(column.name, column.isna().to_numpy()) for column in columns]
     gaps += [] if features.missing is None else [("the text", features.missing)]
     used = ~np.logical_or.reduce([gap for _, gap in gaps])
-    lost = [f"{gap.sum():,} for {name}" for name, gap in gaps if gap.any()]
-    return used, [f"Dropped {counted((~used).sum(), 'row')} with missing values: {listing(lost)}."] if lost else []
+    return used, dropped_note(int((~used).sum()), [(name, int(gap.sum())) for name, gap in gaps])
+
+
+def dropped_note(rows: int, gaps: Sequence[tuple[object, int]]) -> list[str]:
+    lost = [f"{count:,} for {name}" for name, count in gaps if count]
+    return [f"Dropped {counted(rows, 'row')} with missing values: {listing(lost)}."] if lost else []
 
 
 def _classes(outcome: pd.Series) -> tuple[Array, list[object]]:
     codes, levels = pd.factorize(outcome, sort=True)
     classes = levels.tolist()
+    check_classes(outcome.name, classes, len(outcome))
+    return codes, classes
+
+
+def check_classes(name: object, classes: Sequence[object], rows: int) -> None:
     if len(classes) < 2:
         found = f"only the value {label(classes[0])}" if classes else "no values"
-        raise DataError(f"{outcome.name} has {found} in the rows used. A ranking needs two classes or more.")
-    if len(classes) > MOST_CLASSES or len(classes) > max(len(outcome) / 2, 20):
+        raise DataError(f"{name} has {found} in the rows used. A ranking needs two classes or more.")
+    if len(classes) > MOST_CLASSES or len(classes) > max(rows / 2, 20):
         raise DataError(
-            f"{outcome.name} has {len(classes):,} values in {len(outcome):,} rows, too many to be classes. "
-            f"Group them into at most {min(MOST_CLASSES, max(len(outcome) // 2, 20)):,}."
+            f"{name} has {len(classes):,} values in {rows:,} rows, too many to be classes. "
+            f"Group them into at most {min(MOST_CLASSES, max(rows // 2, 20)):,}."
         )
-    return codes, classes

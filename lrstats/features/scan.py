@@ -1,6 +1,7 @@
 """Testing every feature's association with an outcome, given the controls."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from lrstats.features.assembly import finish
 from lrstats.features.block import canonical, scan_block
 from lrstats.features.columns import Features, as_features, check_min_docs, frequent, rare_note
 from lrstats.features.controls import fit_controls
-from lrstats.features.corpus import Texts, prepare
+from lrstats.features.corpus import Texts, _entries, prepare
 from lrstats.features.counts import count
 from lrstats.features.findings import Scan
 from lrstats.features.uncontrolled import alone
@@ -46,7 +47,7 @@ def scan(
     Parameters
     ----------
     data
-        A table or a path, with a row per document.
+        A table, a path or a Dask DataFrame, with a row per document. Texts in Dask or large Parquet are streamed.
     outcome
         A column with two values.
     text
@@ -97,22 +98,32 @@ def scan(
         raise DataError("ngrams= and tokenizer= are for text=. Leave them out with features=.")
     else:
         source = as_features(features, names)
-    corpus = prepare(data, outcome, controls, source, options, firth=method == "firth")
+    entries = _entries(controls)
+    corpus = prepare(data, outcome, entries, source, options, firth=method == "firth")
     design, given = corpus.design, corpus.features
 
     y, groups = np.concatenate(design.rows.collect(lambda rows: rows.y)), np.full(len(corpus.used), -1)
     groups[corpus.used] = y
-    counts = count(given.matrix, groups, (1, 2), partial(given.check_values, signed=True))
-    kept = frequent(counts.by_class().sum(axis=0), min_docs)
-    notes = rare_note(len(given.names), len(kept), min_docs) if text is None else []
-    if text is None and given.lengths is not None and control_length:
-        notes.append(
-            "Length is a control only with text=. Add the terms' lengths to the controls if they are not there."
-        )
-    with single_blas_thread(), progress("Scanning", float(counts.holding[:, kept].sum())) as advance:
-        fit = fit_controls(design.rows, design.encoder.layout, method == "firth")
-        blocks = [scan_block(fit, block, advance) | alone(block, y) for block in _blocks(given, corpus.used, kept)]
-    return finish(corpus, fit, counts, kept, blocks, min_docs, notes)
+    notes: list[str] = []
+    if corpus.texts is not None:
+        with single_blas_thread():
+            fit = fit_controls(design.rows, design.encoder.layout, method == "firth")
+        counts, kept, blocks = corpus.texts.scan(fit, groups, min_docs)
+    else:
+        counts = count(given.matrix, groups, (1, 2), partial(given.check_values, signed=True))
+        kept = frequent(counts.by_class().sum(axis=0), min_docs)
+        notes = rare_note(len(given.names), len(kept), min_docs) if text is None else []
+        if text is None and given.lengths is not None and control_length:
+            notes.append(
+                "Length is a control only with text=. Add the terms' lengths to the controls if they are not there."
+            )
+        with single_blas_thread(), progress("Scanning", float(counts.holding[:, kept].sum())) as advance:
+            fit = fit_controls(design.rows, design.encoder.layout, method == "firth")
+            blocks = [scan_block(fit, own, advance) | alone(own, y) for own in _blocks(given, corpus.used, kept)]
+    result = finish(corpus, fit, counts, kept, blocks, min_docs, notes)
+    call = {"text": text, "controls": entries, "factors": options.factors, "ngrams": ngrams}
+    call |= {"control_length": control_length, "tokenizer": tokenizer is not None, "names": names is not None}
+    return replace(result, _given=tuple(call.items()))
 
 
 def _blocks(features: Features, used: Array, kept: Array) -> Iterator[Any]:

@@ -79,3 +79,18 @@ def assert_same():
         pd.testing.assert_frame_equal(found, wanted, rtol=1e-8, atol=1e-10)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def posts():
+    """Sorted by the outcome, with missing texts and a word that only the last rows hold."""
+    rng, n = np.random.default_rng(1), 1800
+    words, shares = np.array([f"w{number}" for number in range(60)]), 1 / np.arange(2, 62)
+    texts = [" ".join(rng.choice(words, size, p=shares / shares.sum())) for size in rng.integers(0, 14, n)]
+    frame = pd.DataFrame({"text": texts, "age": rng.normal(size=n), "author": rng.integers(50, size=n)})
+    frame["genre"] = pd.Categorical(rng.choice(["news", "blog", "chat"], n), ["news", "chat", "blog"])
+    frame["y"] = (rng.random(n) < expit(frame.age / 2 + frame.text.str.contains("w3"))).astype(int)
+    frame = frame.sort_values("y", ignore_index=True)
+    frame.loc[n - 12 :, "text"] += " late"
+    frame.loc[:100, "text"], frame.loc[200:210, "genre"] = None, None
+    return frame

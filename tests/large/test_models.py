@@ -140,3 +140,10 @@ def test_a_fit_in_memory_imports_nothing_for_large_data():
         "assert not {'dask', 'distributed', 'pyarrow.dataset'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_effects_and_diagnostics(people, cut, store, assert_same):
+    found, wanted = (lr.logit("y ~ x * region + age", data) for data in (store(cut(people)), people))
+    assert_same(found.effects(by="region").tidy(), wanted.effects(by="region").tidy())
+    assert_same(found.predictions(at={"x": [0, 1]}).tidy(), wanted.predictions(at={"x": [0, 1]}).tidy())
+    assert_same(found.diagnostics().tidy(), wanted.diagnostics().tidy())

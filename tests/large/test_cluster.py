@@ -1,0 +1,148 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import _thread
+import os
+import threading
+import time
+
+import dask
+import pytest
+from distributed import Client
+
+import lrstats as lr
+from lrstats.io import large
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, set_as_default=False
+    ) as client:
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    with dask.config.set(scheduler=cluster):
+        yield cluster
+
+
+def test_only_sums_reach_the_client(client, partitioned, cut, assert_same, monkeypatch):
+    import pickle
+
+    from benchmarks.workloads import dense
+
+    monkeypatch.setattr(large, "BATCH_CELLS", 300_000)
+    frame, formula = dense(60_000, 3)
+    data, gather, sizes = client.persist(partitioned(cut(frame, (0, 25_000)))), client.gather, []
+
+    def weigh(*arguments, **options):
+        sizes.append(len(pickle.dumps(result := gather(*arguments, **options))))
+        return result
+
+    monkeypatch.setattr(client, "gather", weigh)
+    found, wanted = lr.logit(formula, data), lr.logit(formula, frame)
+    assert_same(found.tidy(), wanted.tidy())
+    assert_same(found.effects().tidy(), wanted.effects().tidy())
+    assert 0 < max(sizes) < 5_000
+    assert found.predict().mean().compute() == pytest.approx(frame.y.mean())
+
+
+def test_the_commands_take_a_scheduler(cluster, cli, people, posts, cut, write):
+    table, corpus, address = write(cut(people, (1200,))), write(cut(posts, (900,))), cluster.scheduler.address
+    for arguments in (
+        ("fit", table, "y ~ x + region", "--cluster", "town", "--vcov", "CR1"),
+        ("scan", corpus, "--outcome", "y", "--text", "text"),
+        ("select", corpus, "--outcome", "y", "--text", "text"),
+    ):
+        before = cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+        shared = cli(*arguments, "--scheduler", address)
+        assert shared.status == 0, shared.err
+        assert shared.out == cli(*arguments).out
+        assert cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    (table / "part1.parquet").write_bytes(b"PAR1" + b"\xff" * 40 + (table / "part1.parquet").read_bytes()[44:])
+    damaged = cli("fit", table, "y ~ x", "--scheduler", address)
+    assert (damaged.status, "part1.parquet" in damaged.err) == (2, True)
+
+
+def test_a_scheduler_that_cannot_serve_is_refused(cluster, cli, people, write, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(large, "_CONNECT_SECONDS", 0.3)
+    people.to_csv(tmp_path / "a.csv")
+    assert "needs Parquet" in cli("fit", tmp_path / "a.csv", "y ~ x", "--scheduler", cluster.scheduler.address).err
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle:
+        assert "has no workers" in cli("fit", write([people]), "y ~ x", "--scheduler", idle.scheduler_address).err
+
+    def unanswered(*arguments, **options):
+        raise OSError("Timed out trying to connect")
+
+    monkeypatch.setattr("distributed.Client", unanswered)
+    assert "No Dask scheduler answers" in cli("fit", write([people]), "y ~ x", "--scheduler", "anywhere").err
+
+
+def test_ctrl_c_clears_the_cluster(client, people, cut, partitioned, tmp_path):
+    def slowly(part):
+        (tmp_path / "started").touch()
+        time.sleep(0.2)
+        return part
+
+    def interrupt():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.01)
+        _thread.interrupt_main()
+
+    data = partitioned(cut(people, range(0, 2400, 12)))
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt) as stop:
+        lr.logit("y ~ x", data.map_partitions(slowly, meta=data))
+    deadline = time.monotonic() + 15
+    while any(client.processing().values()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert stop.traceback and not any(client.processing().values())
+
+
+def test_ctrl_c_stops_the_threads_and_the_bar(people, write, cli, monkeypatch):
+    from lrstats.io import row_groups
+
+    column, calls = row_groups._column, []
+
+    def interrupted(*arguments):
+        calls.append(None)
+        if len(calls) == 40:
+            _thread.interrupt_main()
+        time.sleep(0.002)
+        return column(*arguments)
+
+    monkeypatch.setattr(row_groups, "_column", interrupted)
+    monkeypatch.setattr("lrstats.core.progress.QUIET_SECONDS", 0)
+    ran = cli("fit", write([people.iloc[::10]] * 100), "y ~ x")
+    assert (ran.status, ran.out) == (130, "")
+    assert "Pass 1 over the data" in ran.err
+    assert len(calls) < 200
+
+
+def test_a_worker_that_dies_changes_nothing(client, people, cut, partitioned, tmp_path, assert_same):
+    def fatal_on_the_ninth_read(part):
+        for number in range(9):
+            try:
+                (tmp_path / str(number)).touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            if number == 8:
+                os._exit(1)
+            break
+        return part
+
+    data = partitioned(cut(people, (800, 1600)))
+    found = lr.logit("y ~ x + region", data.map_partitions(fatal_on_the_ninth_read, meta=data), vcov="robust")
+    assert (tmp_path / "8").exists()
+    assert_same(found.tidy(), lr.logit("y ~ x + region", people, vcov="robust").tidy())
+
+
+def test_a_fit_says_when_its_cluster_is_gone(people, partitioned):
+    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with Client(host="127.0.0.1", **options) as client:
+        fit = lr.logit("y ~ x + age", client.persist(partitioned([people])))
+    with pytest.raises(lr.DataError, match="cluster that held these data is closed"):
+        fit.tests()
