@@ -80,11 +80,12 @@ class Names:
             return f"{self.factor(factors[recipe.levels[0][0]])}: {self(recipe.name)}"
         if recipe.name in self.labels:
             return self(recipe.name)
-        pieces = []
-        for position, choice in sorted([*recipe.levels, *recipe.numbers]):
+        pieces, written = [], [factor.name for factor in design.formula.terms[recipe.term]]
+        chosen = sorted([*recipe.levels, *recipe.numbers], key=lambda pair: written.index(factors[pair[0]].name))
+        for position, choice in chosen:
             factor = factors[position]
             if isinstance(factor, Levels):
-                against = versus and "[T." in recipe.name and len(design.formula.terms[recipe.term]) == 1
+                against = versus and "[T." in recipe.name and len(written) == 1
                 reference = f" vs {label(factor.levels[factor.reference])}" * against
                 pieces.append(f"{self.factor(factor)}: {label(factor.levels[choice])}{reference}")
             else:

@@ -55,7 +55,7 @@ def _weights(plan: Plan, models: Sequence[Entries], spread: bool, panel: str | N
         rows: dict[Hashable, Entry] = {}
         for model in models:
             for row, entry in model.get(key, {}).items():
-                if row not in rows or entry.name != row:  # A label wins over a bare level.
+                if row not in rows or rows[row].name == row:  # The first name stays, unless it is a bare level.
                     rows[row] = entry
         if any(entry.indented for entry in rows.values()):
             yield [margin + ("Cut points (log odds)" if key == CUTS else plan.names.term(plan.terms[key]))]
