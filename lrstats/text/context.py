@@ -52,6 +52,12 @@ def contexts(texts: Any, pattern: str | re.Pattern[str], *, window: int = 1) -> 
 
 
 def shape(word: str) -> str:
-    """A word's pattern of capitals (X), other letters (x) and digits (d), without repeats: "DC10-30" is "Xd-d"."""
+    """A word's pattern of capitals (X), other letters (x) and digits (d), without repeats: "DC10-30" is "Xd-d".
+
+    Parameters
+    ----------
+    word : str
+        Characters that are neither letters nor digits stay as they are.
+    """
     kinds = ("X" if char.isupper() else "x" if char.isalpha() else "d" if char.isdigit() else char for char in word)
     return "".join(kind for kind, _ in groupby(kinds))
