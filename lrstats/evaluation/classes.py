@@ -1,6 +1,6 @@
 """Gold and predicted labels on one set of codes, the positive class, and probabilities of classes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +33,7 @@ def encode(gold: Column, outputs: Sequence[Column] = ()) -> Coded:
     _refuse_fractions(gold, known, "To compare numeric outputs, give each item's error with metric='mean'.", CLOSED_SET)
     notes = [note for one, (_, used) in zip(outputs, coded[1:], strict=True) for note in _strays(one, used, known)]
     levels = in_order(list(dict.fromkeys(level for _, used in coded for level in used)), gold)
-    position = {level: code for code, level in enumerate(levels)}
-    codes = [np.array([position[level] for level in used], np.int32).take(own) for own, used in coded]
+    codes = [recode(own, used, levels) for own, used in coded]
     return Coded(levels, codes[0], codes[1:], tuple(notes))
 
 
@@ -76,8 +75,8 @@ def _strays(output: Column, used: list[Any], known: list[Any]) -> list[str]:
             f"({listing(map(repr, known), most=5)}). Recode one of them."
         )
     note = (
-        f"{output.name} uses {listing(map(repr, strays), most=5)}, which gold never does. "
-        "Such a label is always wrong, and enters macro averages as a class that scores 0."
+        f"{output.name} uses {listing(map(repr, strays), most=5)}, which gold never does. Such a label is always "
+        "wrong, and enters the macro averages of every system here as a class that scores 0."
     )
     return [Caution(note) if closed else note]
 
@@ -92,6 +91,8 @@ def with_partner(levels: list[Any]) -> list[Any]:
 
 def find_positive(levels: list[Any], positive: object) -> int | None:
     """The position of the positive class, or None where neither the user nor a convention names one."""
+    if not isinstance(positive, Hashable):
+        raise DataError(f"positive is a {type(positive).__name__}. Name one class.")
     return default_event(levels) if positive is None else find_level(levels, positive, "positive", "the labels")
 
 
@@ -111,10 +112,17 @@ def class_scores(output: Column, levels: list[Any], positive: object) -> tuple[A
     if values.ndim == 1:
         levels = with_partner(levels)
         fix = ", or give a column per class"
-        return values[:, None], [levels[require_positive(levels, positive, "A single column of probabilities", fix)]]
+        chosen = levels[require_positive(levels, positive, "A single column of probabilities", fix)]
+        # A column that pandas numbered 0 is not named after the class 0.
+        if isinstance(output.title, str) and (named := _by_header(levels).get(output.title, chosen)) != chosen:
+            raise DataError(
+                f"{output.name} is named {output.title!r}, but a single column is for the positive class, {chosen!r}. "
+                f"Give that class's column, or say positive={named!r}."
+            )
+        return values[:, None], [chosen]
     if values.ndim == 2 and output.headers is not None and len(set(output.headers)) == len(output.headers):
-        by_text = {label(level): level for level in levels}
-        classes = [by_text.get(label(header), header) for header in output.headers]
+        by_header = _by_header(levels)
+        classes = [by_header.get(label(header), header) for header in output.headers]
         if set(levels) <= set(classes):
             return values, classes
         if output.headers != tuple(range(len(classes))):
@@ -128,6 +136,11 @@ def class_scores(output: Column, levels: list[Any], positive: object) -> tuple[A
     )
 
 
+def _by_header(levels: list[Any]) -> dict[str, Any]:
+    """A class's column has its name, or p_ and its name, as `lrstats predict` writes it."""
+    return {prefix + label(level): level for prefix in ("p_", "") for level in levels}
+
+
 def check_probabilities(name: str, values: Array) -> None:
     if values.min() < 0 or values.max() > 1:
         raise DataError(
@@ -136,10 +149,10 @@ def check_probabilities(name: str, values: Array) -> None:
         )
     # Probabilities that were saved with two decimals can be off by half a unit each.
     if values.shape[1] > 1 and np.abs(values.sum(axis=1) - 1).max() > min(0.0051 * values.shape[1], 0.05):
-        raise DataError(f"The rows of {name} do not sum to 1. Give a probability for every class.")
+        raise DataError(f"The rows of {name} do not sum to 1. Give a probability for every class (see lr.softmax).")
 
 
-def columns_of(gold: Coded, classes: list[Any]) -> Array:
-    """For each item, the column of its gold class, or −1 if that class has none."""
+def recode(codes: Array, levels: list[Any], classes: list[Any]) -> Array:
+    """Turn positions among `levels` into positions among `classes`, or −1 for a level that is not there."""
     position = {level: place for place, level in enumerate(classes)}
-    return np.array([position.get(level, -1) for level in gold.levels], np.int32).take(gold.gold)
+    return np.array([position.get(level, -1) for level in levels], np.int32).take(codes)

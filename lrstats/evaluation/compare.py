@@ -1,6 +1,6 @@
 """Comparing two or more systems on one test set."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -133,6 +133,8 @@ def _named(systems: Any) -> dict[Any, Any]:
 def _pairs(names: list[Any], baseline: object) -> list[tuple[int, int]]:
     if baseline is None:
         return list(combinations(range(len(names)), 2))
+    if not isinstance(baseline, Hashable):
+        raise DataError("baseline takes the name of one of the systems, not its output.")
     if baseline not in names:
         raise unknown("system", baseline, names)
     b = names.index(baseline)

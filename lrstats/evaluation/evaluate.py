@@ -19,6 +19,7 @@ from lrstats.evaluation.scoring import Grouping, LabelScores, Score, probability
 from lrstats.results.notes import Caution, announce
 
 MOST_SUBGROUPS = 5_000
+_ENOUGH_TO_JUDGE = 3
 
 
 def evaluate(
@@ -139,19 +140,41 @@ def _read(
         if chosen:
             coded = _most_probable(truth, gold, values, named)
             notes.append("Each item's predicted label is its most probable class.")
+        else:
+            coded = classes.encode(truth, [output])
+            if len(named) == 1:
+                _check_agreement(values[:, 0], classes.recode(coded.outputs[0], coded.levels, named) == 0, named[0])
+        if len(named) > 2 and positive is not None:
+            notes.append("auc, log_loss and brier are over all the classes, not the positive one alone.")
         if len(named) == 2:
             position = classes.find_positive(named, positive)
             position = 1 if position is None else position
             values, named = values[:, [position]], [named[position]]
-        read = classes.columns_of(gold, named), values
+        read = classes.recode(gold.gold, gold.levels, named), values
         notes += LogLoss().cautions(chances.name, LogLoss().losses(*read))
-    if not chosen:
+    else:
         coded = classes.encode(truth, [output])
     coded = classes.Coded(classes.with_partner(coded.levels), coded.gold, coded.outputs, coded.notes)
     position = classes.find_positive(coded.levels, positive)
     if position is None and len(coded.levels) == 2:
         notes.append(f"Neither label is plainly the positive one. Name it, as in positive={coded.levels[-1]!r}.")
     return _Job(coded, position, read, groups, shares, level, (*coded.notes, *notes))
+
+
+def _check_agreement(chances: Array, flagged: Array, positive: object) -> None:
+    """Refuse a column that the labels show to be the other class's probability, or that of each item's own label."""
+    if min(flagged.sum(), (~flagged).sum()) < _ENOUGH_TO_JUDGE:
+        return
+    inside, outside = chances[flagged], chances[~flagged]
+    if inside.max() < outside.min():
+        kind = "the other class"
+    elif chances.min() >= 0.5 and inside.min() < outside.max():
+        kind = "whichever class was predicted"
+    else:
+        return
+    raise DataError(
+        f"probabilities seems to be the probability of {kind}. Give that of {positive!r}, or a column per class."
+    )
 
 
 def _holds_probabilities(output: Column, levels: list[Any]) -> bool:
@@ -176,8 +199,7 @@ def _most_probable(truth: Column, gold: classes.Coded, values: Array, named: lis
         picks, named = (values[:, 0] > 0.5).astype(np.intp), [others[0], named[0]]
     used = [named[pick] for pick in np.flatnonzero(np.bincount(picks))]
     levels = classes.in_order(list(dict.fromkeys([*gold.levels, *used])), truth)
-    predicted = classes.columns_of(classes.Coded(named, picks, []), levels)
-    return classes.Coded(levels, classes.columns_of(gold, levels), [predicted])
+    return classes.Coded(levels, classes.recode(gold.gold, gold.levels, levels), [classes.recode(picks, named, levels)])
 
 
 def _dividers(by: Any) -> list[Column]:
@@ -197,7 +219,7 @@ def _subgroups(dividers: list[Column]) -> list[tuple[Any, Array]]:
     for divider in dividers:
         codes, levels = divider.coded()
         names.append(classes.in_order(levels, divider))
-        keys.append(classes.columns_of(classes.Coded(levels, codes, []), names[-1]))
+        keys.append(classes.recode(codes, levels, names[-1]))
     order = np.lexsort(keys[::-1])
     starts = np.flatnonzero(np.any([np.diff(key[order]) != 0 for key in keys], axis=0)) + 1
     if len(starts) >= MOST_SUBGROUPS:

@@ -1,6 +1,6 @@
 """Any `function(gold, predicted)` as a metric. It is called once per resample and system, so it is the slow path."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,24 +37,43 @@ class _Called(Scorer):
             raise DataError("The systems' outputs have different shapes, so they cannot be swapped. Give one shape.")
         self.everything = np.arange(items.n)
         self.unit = self.everything if items.groups is None else items.groups
-        self.units = int(self.unit.max()) + 1
+        self.members, self.sizes = np.argsort(self.unit, kind="stable"), np.bincount(self.unit)
+        self.ends, self.units = np.cumsum(self.sizes), len(self.sizes)
         # A narrow batch keeps the progress bar moving.
         self.width = max(items.n, 2000)
-        self.scores = np.array([self._call(output, self.everything) for output in self.outputs])
+        try:
+            self.scores = np.array([self._call(output, self.everything) for output in self.outputs])
+        except TypeError as error:
+            raise DataError(
+                f"The metric function failed: {error}. It is called as function(gold, predicted), on numpy arrays."
+            ) from error
 
     def _call(self, output: Array, rows: Array) -> float:
-        # Indexing copies, so a function that writes to its arguments harms nothing.
-        score = self.function(None if self.gold is None else self.gold[rows], output[rows])
-        if np.ndim(score) or not hasattr(score, "__float__"):
+        # Taking copies, so a function that writes to its arguments harms nothing.
+        score = self.function(None if self.gold is None else self.gold.take(rows, 0), output.take(rows, 0))
+        if not isinstance(score, float) and (np.ndim(score) or not hasattr(score, "__float__")):
             raise DataError(f"The metric function must return one number, but it returned a {type(score).__name__}.")
         return float(score)
 
-    def cells(self, systems: Sequence[int]) -> Cells:
-        def score(weights: Array) -> Array:
-            samples = (np.repeat(self.everything, row.astype(int)[self.unit]) for row in weights)
-            return np.array([[self._call(self.outputs[system], rows) for system in systems] for rows in samples])
+    def _rows(self, units: Array) -> Array:
+        """Each group's items stay together and in order, for a function that reads spans of them."""
+        if self.unit is self.everything:
+            return units
+        sizes = self.sizes[units]
+        return self.members[np.repeat(self.ends[units] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
 
-        return Cells(np.ones(self.units, int), score, self.width)
+    def cells(self, systems: Sequence[int]) -> Cells:
+        outputs = [self.outputs[system] for system in systems]
+
+        def score(samples: Iterable[Array]) -> Array:
+            return np.array([[self._call(output, rows) for output in outputs] for rows in map(self._rows, samples)])
+
+        return Cells(
+            np.ones(self.units, int),
+            lambda weights: score(np.repeat(np.arange(self.units), row) for row in weights.astype(int)),
+            self.width,
+            lambda rng, size: score(rng.integers(self.units, size=(size, self.units))),
+        )
 
     def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
         first, second = self.outputs[a], self.outputs[b]

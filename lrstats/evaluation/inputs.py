@@ -19,6 +19,7 @@ class Column:
     values: Any
     index: pd.Index | None = None
     headers: tuple[Any, ...] | None = None
+    title: Any = None  # A lone column's own name.
 
     def array(self) -> Array:
         return np.asarray(self.values)
@@ -90,6 +91,7 @@ def column(name: str, values: Any) -> Column:
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
     headers = tuple(values.columns) if isinstance(values, pd.DataFrame) else None
+    title = values.name if isinstance(values, pd.Series) else None
     if isinstance(values, pd.Series | pd.Index):
         # Text and categories stay as they are stored, because coding them there is far quicker than as objects.
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
@@ -102,9 +104,11 @@ def column(name: str, values: Any) -> Column:
     if values.ndim == 0:
         raise DataError(f"{name} is a single value. Give a list, an array or a column: a value per item.")
     if values.ndim == 2 and values.shape[1] == 1:
-        values, headers = values[:, 0], None
+        values, headers, title = values[:, 0], None, headers[0] if headers else None
     _check_complete(name, values)
-    return Column(name, values, index, headers)
+    if values.dtype == object and values.ndim == 1 and isinstance(values[0], float):
+        values = _from_sequence(values)
+    return Column(name, values, index, headers, title)
 
 
 def _from_sequence(values: Any) -> Array:

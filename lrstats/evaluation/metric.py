@@ -129,5 +129,7 @@ class Mean(Metric):
             values = output.numbers("a score per item")
             if values.ndim != 1:
                 raise DataError(f"{output.name} has shape {values.shape}. Give one score per item.")
+            if max(values.max(), -values.min()) > 1e140:
+                raise DataError(f"{output.name} has scores too large to square. Rescale them, or take their logs.")
             tables.append(self.table(values))
         return Summed(self, tables, items.groups)

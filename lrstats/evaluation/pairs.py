@@ -101,7 +101,8 @@ class Contest:
 
     def _resample(self, cells: Cells, plan: Plan) -> Array:
         weights = bootstrap_weights(cells.counts, plan.resamples)
-        return plan.run(lambda rng, size: cells.score(weights(rng, size)), cells.width, BOOTSTRAP, self.scorer.threads)
+        draw = cells.draw or (lambda rng, size: cells.score(weights(rng, size)))
+        return plan.run(draw, cells.width, BOOTSTRAP, self.scorer.threads)
 
     def _jackknife(self, cells: Cells) -> tuple[Array, Array] | None:
         """The cells' counts, and the scores without one unit of each cell."""

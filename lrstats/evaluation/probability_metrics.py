@@ -9,7 +9,7 @@ import numpy as np
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, counted
 from lrstats.core.labels import label
-from lrstats.evaluation.classes import check_probabilities, class_scores, columns_of, encode, find_positive
+from lrstats.evaluation.classes import check_probabilities, class_scores, encode, find_positive, recode
 from lrstats.evaluation.draws import Plan
 from lrstats.evaluation.inputs import Items
 from lrstats.evaluation.metric import Mean
@@ -30,7 +30,8 @@ def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
     detail = ""
     for output in items.outputs:
         values, classes = class_scores(output, gold.levels, items.positive)
-        if metric != "auc":
+        # One column of several logits does not rank the items as its class's probability does.
+        if metric != "auc" or len(classes) > 1:
             check_probabilities(output.name, values)
         if len(classes) == 2 or (len(classes) > 1 and items.positive is not None):
             position = find_positive(classes, items.positive)
@@ -41,7 +42,7 @@ def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
                 f"{output.name} and {items.outputs[0].name} score different classes. Give the same columns."
             )
         detail = f"positive class {label(classes[0])}" if len(classes) == 1 else ""
-        read.append((columns_of(gold, classes), values))
+        read.append((recode(gold.gold, gold.levels, classes), values))
     return read, detail
 
 

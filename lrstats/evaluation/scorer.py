@@ -18,11 +18,15 @@ from lrstats.evaluation.swaps import Permutation
 
 @dataclass(frozen=True)
 class Cells:
-    """`score` turns (resamples, cells) weights into (resamples, systems) scores, using `width` numbers for each."""
+    """`score` turns (resamples, cells) weights into (resamples, systems) scores, using `width` numbers for each.
+
+    `draw` gives the scores of so many bootstrap resamples, where that is quicker without weights.
+    """
 
     counts: Array
     score: Callable[[Array], Array]
     width: int
+    draw: Callable[[np.random.Generator, int], Array] | None = None
 
 
 class Scorer(ABC):

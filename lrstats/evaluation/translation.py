@@ -17,6 +17,11 @@ from lrstats.evaluation.tables import Table
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
+def _spaced(texts: Any) -> float:
+    """The share of the texts that have several words."""
+    return float(np.mean([" " in text.strip() for text in texts]))
+
+
 class _Translation(Metric):
     span = 100.0
     studentised = False  # The usual approximate randomization test, as sacrebleu reports it.
@@ -48,8 +53,12 @@ class _Translation(Metric):
 
     def bind(self, items: Items) -> Scorer:
         items.refuse_positive(self.name)
-        counter = self._prepare(items.required_gold(self.name).array())
+        gold = items.required_gold(self.name).array()
+        counter = self._prepare(gold)
         tables = [Table(self._count(counter, output)) for output in items.outputs]
+        listed = [text for row in gold if not isinstance(row, str) for text in row]
+        if len(listed) > 2 * len(gold) and not _spaced(listed) and _spaced(items.outputs[0].array()) > 0.5:
+            raise DataError("gold has a list of words per item, which would count as so many references. Join each.")
         return Summed(self, tables, items.groups, detail=str(counter.get_signature()))
 
 

@@ -118,3 +118,16 @@ def test_a_slow_function_shows_progress(monkeypatch, capsys):
     lr.paired_bootstrap(*systems(30), metric=lambda gold, predicted: np.mean(gold == predicted), resamples=50)
     printed = capsys.readouterr()
     assert "Resampling" in printed.err and not printed.out
+
+
+def test_a_function_of_spans_sees_each_group_whole_and_in_order():
+    def spans_found(gold, said):
+        return np.sum((said[:-1] == "B") & (said[1:] == "I")) / np.sum(gold == "B")
+
+    gold = np.tile(["B", "I", "O"], 400)
+    misses_half = np.where((gold == "I") & (np.arange(1200) < 600), "O", gold)
+    result = lr.paired_bootstrap(
+        gold, gold, misses_half, metric=spans_found, groups=np.arange(1200) // 3, resamples=500
+    )
+    # δ* is the share of missed sentences among 400 drawn.
+    assert (result.samples.mean(), result.samples.std()) == pytest.approx((0.5, 0.025), abs=0.003)

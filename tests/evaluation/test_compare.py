@@ -166,3 +166,19 @@ def test_bad_input_is_refused_with_its_cause(gold, a, options, message):
 def test_systems_must_be_several_and_named(given, message):
     with pytest.raises(lr.DataError, match=message):
         lr.compare(Y, given)
+
+
+@pytest.mark.parametrize(
+    ("gold", "output", "options", "message"),
+    [
+        ([0, 1], [[2.0, 1.0], [-3.0, 0.5]], {"metric": "auc"}, "softmax"),
+        ([["a", "cat", "."], ["a", "dog", "."]], ["a cat", "a dog"], {"metric": "bleu"}, "list of words"),
+        (None, [1.0, 2.0], {"metric": np.mean}, r"function\(gold, predicted\)"),
+        (None, [1e200, 2.0], {"metric": "mean"}, "too large"),
+        ([0, 1], [0, 1], {"baseline": np.array([0, 1])}, "name of one of the systems"),
+        ([0, 1], [0, 1], {"metric": "f1", "positive": np.array([0, 1])}, "Name one class"),
+    ],
+)
+def test_what_would_be_misread_is_refused(gold, output, options, message):
+    with pytest.raises(lr.DataError, match=message):
+        lr.compare(gold, {"A": output, "B": output}, **options)

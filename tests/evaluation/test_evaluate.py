@@ -124,3 +124,27 @@ def test_the_result_cannot_be_changed_through_its_frames():
 def test_bad_input_is_refused_with_its_cause(gold, predicted, options, message):
     with pytest.raises(lr.DataError, match=message):
         lr.evaluate(gold, predicted, **options)
+
+
+YES = np.linspace(0.05, 0.95, 20)
+ANSWERS, LABELS = np.resize(["no", "yes", "yes"], 20), np.where(YES > 0.5, "yes", "no")
+
+
+@pytest.mark.parametrize(
+    "given", [pd.DataFrame({"p_yes": YES, "p_no": 1 - YES}), pd.Series(YES, dtype=object), pd.Series(YES, name="yes")]
+)
+def test_probabilities_as_they_come(given):
+    assert lr.evaluate(ANSWERS, given).scores["auc"] == pytest.approx(sk.roc_auc_score(ANSWERS, YES))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (pd.DataFrame({"p_no": 1 - YES}), "named 'p_no'"),
+        (1 - YES, "the other class"),
+        (np.maximum(YES, 1 - YES), "whichever class was predicted"),
+    ],
+)
+def test_the_probability_of_another_class_is_refused(given, message):
+    with pytest.raises(lr.DataError, match=message):
+        lr.evaluate(ANSWERS, LABELS, probabilities=given)
