@@ -51,6 +51,8 @@ def label_rows(saved: Saved, data: Any, text: str | None, keep: Sequence[str]) -
     carried = list(dict.fromkeys([*keep, *([saved.outcome] if saved.outcome in column_names(data) else [])]))
     loaded = load(data, [*needed, *carried])
     given = pd.DataFrame({name: loaded.columns[name] for name in needed})
+    if reads_text and given.dtypes.iloc[0].kind != "O":  # A few texts may all look like numbers.
+        given = given.astype(object).map(label, na_action="ignore")
     complete = np.flatnonzero(given.notna().all(axis=1))
 
     classes = classifier.classes_

@@ -14,6 +14,7 @@ from lrstats.classify.training import holds_out_rows
 from lrstats.classify.tuning import fit_tuned, out_of_fold, tune
 from lrstats.classify.validation import cross_validate
 from lrstats.core.errors import DataError, counted, listing
+from lrstats.evaluation.classes import find_positive
 from lrstats.evaluation.evaluate import evaluate
 from lrstats.evaluation.evaluation import Evaluation
 from lrstats.io.frames import load
@@ -35,12 +36,13 @@ TRIAL_TEXTS, TRIAL_CHARACTERS = 3_000, 1_000_000
 
 @dataclass(frozen=True)
 class Labelled:
-    """The complete rows of a table's text, outcome and group columns."""
+    """The complete rows of a table's text, outcome and group columns. `event` is the label that the file coded 1."""
 
     texts: pd.Series
     labels: pd.Series
     groups: pd.Series | None
     notes: tuple[str, ...]
+    event: object = None
 
     @classmethod
     def of(cls, data: Any, text: str, outcome: str, groups: str | None, kind: str) -> "Labelled":
@@ -58,7 +60,9 @@ class Labelled:
         labels = table[outcome]
         if labels.dtype.kind == "f" and (labels % 1 == 0).all() and labels.abs().max() < 2**53:
             labels = labels.astype(np.int64)  # A blank turned whole numbers into floats.
-        return cls(table[text], labels, None if groups is None else table[groups], tuple(notes))
+        return cls(
+            table[text], labels, None if groups is None else table[groups], tuple(notes), loaded.events.get(outcome)
+        )
 
 
 @record
@@ -85,6 +89,8 @@ def train_on_text(
     vectorizer, classifier = model[0], model[-1]
     classes, codes = inputs.encode(rows.labels, str(rows.labels.name))
     inputs.check_several(classes, str(rows.labels.name))
+    positive = rows.event if positive is None else positive
+    find_positive(classes.tolist(), positive)  # Refuse a wrong one before the work.
     smallest = int(np.bincount(codes).min())
     groups = None if rows.groups is None else inputs.encode(rows.groups, str(rows.groups.name))[1]
     sources = len(codes) if groups is None else int(groups.max()) + 1

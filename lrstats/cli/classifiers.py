@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import lrstats
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, names
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, check_target, names
 from lrstats.cli.printing import emit
-from lrstats.core.errors import DataError
+from lrstats.core.errors import DataError, whole_number
 
 
 @Parameter(name="*", group="Features")
@@ -47,6 +47,10 @@ class Terms:
     select: int | None = None
 
     def steps(self) -> list[Any]:
+        from lrstats.classify.model_parts import MOST_FEATURES
+
+        if self.buckets is not None:
+            whole_number("buckets", self.buckets, most=MOST_FEATURES)
         sizes = None if self.ngrams is None else self.ngrams.replace(",", "-").split("-")
         if sizes is not None and (len(sizes) > 2 or not all(size.strip().isdecimal() for size in sizes)):
             raise DataError(f"--ngrams is {self.ngrams!r}. Give a number, or a range such as 2-5.")
@@ -155,7 +159,7 @@ def train(
 
     from lrstats.classify.text_training import Labelled, train_on_text
 
-    _check_target(output, file, test, terms.vocabulary)
+    check_target(output, file, test, terms.vocabulary)
     model = make_pipeline(*terms.steps(), training.classifier())
     rows = Labelled.of(reading.open(file), text, outcome, groups, "training")
     held_out = None if test is None else Labelled.of(reading.open(test), text, outcome, groups, "test")
@@ -190,18 +194,8 @@ def predict(
     from lrstats.classify.model_file import read_model
 
     if where.output is not None:
-        _check_target(where.output, model, file)
+        check_target(where.output, model, file)
     emit(label_rows(read_model(model), reading.open(file), text, names(keep)), where)
-
-
-def _check_target(output: Path, *sources: Path | None) -> None:
-    """Find out before the work, not after it."""
-    target = output.expanduser()
-    if target.is_dir() or not target.parent.is_dir():
-        raise DataError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
-    for source in (source.expanduser() for source in sources if source is not None):
-        if target.exists() and source.exists() and target.samefile(source):
-            raise DataError(f"--output would overwrite {source}, which this command reads. Choose another name.")
 
 
 def _lines(path: Path) -> list[str]:

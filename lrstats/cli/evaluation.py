@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import lrstats
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, Report, names
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, Report, check_target, names
 from lrstats.cli.printing import emit, write_report
-from lrstats.core.errors import DataError, counted
+from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def evaluate(
     import pandas as pd
 
     dividers, chances = names(by), names(probabilities)
-    loaded = _load(file, reading, [gold, predicted, *dividers, *chances, *([groups] if groups else [])])
+    loaded = _load(file, reading, output, [gold, *dividers, *([groups] if groups else [])], [predicted, *chances])
     columns = loaded.columns
     truth, said = _spelled_alike([columns[gold], columns[predicted]])
     result = lrstats.evaluate(
@@ -139,7 +139,7 @@ def compare(
         raise DataError(f"--systems {systems} names a system twice. Name each once.")
     rivals += [baseline] if baseline is not None and baseline not in rivals else []
     scored = [*answers, *rivals]
-    loaded = _load(file, reading, [*scored, *([groups] if groups else [])], scored if is_text else ())
+    loaded = _load(file, reading, output, [*answers, *([groups] if groups else [])], rivals, scored if is_text else ())
     columns, notes = [loaded.columns[name] for name in scored], list(loaded.notes)
     if is_text:
         columns = [values.astype(object).map(label, na_action="ignore") for values in columns]
@@ -169,37 +169,56 @@ def compare(
     emit(result, output)
 
 
-def _load(file: Path | None, reading: Reading, wanted: list[str], texts: Sequence[str] = ()) -> "Loaded":
-    """`texts` are the columns to take as written, even where they look like numbers or missing values."""
+def _load(
+    file: Path | None, reading: Reading, output: Output, facts: list[str], said: list[str], texts: Sequence[str] = ()
+) -> "Loaded":
+    """The columns that describe the items, and the systems' outputs.
+
+    `texts` are those to take as written, even where they look like numbers or missing values.
+    """
     import pandas as pd
 
     from lrstats.io.frames import Loaded, load
 
+    wanted = [*facts, *said]
+    if output.output is not None:
+        check_target(output.output, *([file] if file else map(Path, wanted)))
     if file is not None:
         quoted = ['"' + name.replace('"', '""') + '"' for name in texts]
-        return load(replace(reading, as_is=",".join([reading.as_is or "", *quoted])).open(file), wanted)
+        loaded = load(replace(reading, as_is=",".join([reading.as_is or "", *quoted])).open(file), wanted)
+        for name in wanted:
+            if name not in texts and (gaps := loaded.columns[name].isna().to_numpy()).any():
+                where = f"{counted(gaps.sum(), 'row')}, first in row {gaps.argmax() + 1:,} of the data"
+                fix = "Remove those rows, or fill in a value that means 'no answer'."
+                raise DataError(" ".join([f"{name} has no value in {where}.", fix, *loaded.notes]))
+        return loaded
     if reading != Reading(encoding=reading.encoding):
         raise DataError("Text files with a line per item take no reading option but --encoding. Leave the others out.")
     lines = {name: _lines(Path(name), reading.encoding) for name in wanted}
-    shortest = min(map(len, lines.values()), default=0)
-    if not any(line.strip() for own in lines.values() for line in own[shortest:]):  # Blank lines at the end.
-        lines = {name: own[:shortest] for name, own in lines.items()}
+    last = max((at for own in lines.values() for at, line in enumerate(own, 1) if line.strip()), default=0)
+    lines = {name: own[:last] for name, own in lines.items()}  # Blank lines at the end are no items.
     if len({len(own) for own in lines.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(own):,}" for name, own in lines.items())
         raise DataError(f"The files have different lengths: {lengths} lines. Give each a line per item.")
     columns = {name: pd.Series(own, dtype=object) if name in texts else _values(own) for name, own in lines.items()}
-    return Loaded(columns, pd.RangeIndex(len(next(iter(lines.values()), []))))
+    for name in facts:
+        spellings = pd.Series(lines[name], dtype=object).str.strip().drop_duplicates()
+        alike = spellings[columns[name][spellings.index].duplicated(keep=False)]
+        if name not in texts and len(alike):
+            raise DataError(f"{name} spells one number in several ways ({listing(alike, most=4)}). Use one, or words.")
+    return Loaded(columns, pd.RangeIndex(last))
 
 
 def _lines(path: Path, encoding: str | None) -> list[str]:
     try:
-        text = path.read_bytes().decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = path.expanduser().read_bytes().decode(encoding or "utf-8").removeprefix("\ufeff")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. If it is a column, name its table first.") from None
     except (UnicodeError, LookupError) as error:
         raise DataError(f"Cannot read {path} as text: {error}. Give its --encoding.") from None
     # Not splitlines(): a sentence may hold a form feed or a Unicode line separator.
-    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    end = "\n" if "\n" in text else "\r"
+    return [line.removesuffix("\r") for line in text.removesuffix(end).split(end)] if text else []
 
 
 def _values(lines: list[str]) -> Any:

@@ -110,10 +110,7 @@ class Output:
             raise DataError(f"Cannot tell the format of {self.output}. End its name in {extensions}.")
         if named and self.format and named != self.format:
             raise DataError(f"--format {self.format} does not match the name {self.output}. Leave --format out.")
-        target = self.output.expanduser()
-        if target.is_dir() or not target.parent.is_dir():
-            cause = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
-            raise DataError(f"Cannot write {self.output}: {cause}. Name a file in a folder that exists.")
+        check_target(self.output)
 
     @property
     def form(self) -> str:
@@ -129,6 +126,17 @@ Report = Annotated[
         validator=lambda _, path: _check_report(path),
     ),
 ]
+
+
+def check_target(output: Path, *sources: Path | None) -> None:
+    """Refuse a file that cannot be written, or that is one of those that the command reads."""
+    target = output.expanduser()
+    if target.is_dir() or not target.parent.is_dir():
+        cause = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
+        raise DataError(f"Cannot write {output}: {cause}. Name a file in a folder that exists.")
+    for source in (source.expanduser() for source in sources if source is not None):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise DataError(f"--output would overwrite {source}, which this command reads. Choose another name.")
 
 
 def _check_report(path: Path | None) -> None:

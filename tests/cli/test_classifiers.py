@@ -144,3 +144,19 @@ def test_repeated_texts_and_shared_groups_are_pointed_out(cli, reviews):
     assert (ran.status, "an earlier one" in ran.err) == (0, False)
     reviews.assign(text=reviews.text + " again").to_csv("test.csv")
     assert "also saw 10 test groups" in cli(*TRAIN, "--groups", "author", "--test", "test.csv").err
+
+
+def test_the_label_that_a_file_codes_1_is_the_positive_class(cli, reviews):
+    table = pd.DataFrame({"text": ["win cash", "see you"] * 10, "kind": [1, 0] * 10})
+    table.to_stata("coded.dta", write_index=False, value_labels={"kind": {0: "wanted", 1: "junk"}})
+    assert "positive class junk" in cli("train", "coded.dta", "--outcome=kind", "--text=text", "-o", "m.json").out
+
+
+def test_texts_that_all_look_like_numbers_are_labelled(cli, reviews):
+    pd.DataFrame({"text": ["42 it is", "7 no more"] * 5, "kind": ["a", "b"] * 5}).to_csv("seen.csv", index=False)
+    pd.DataFrame({"text": [7, 42]}).to_csv("new.csv", index=False)
+    cli("train", "seen.csv", "--outcome=kind", "--text=text", "-o", "m.json")
+    assert [row["predicted"] for row in json.loads(cli("predict", "m.json", "new.csv", "--format=json").out)] == [
+        "b",
+        "a",
+    ]

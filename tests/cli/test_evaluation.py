@@ -74,9 +74,10 @@ def test_translations_come_as_a_file_per_system(cli, tmp_path, monkeypatch):
     assert "one has 1 empty cell" in in_table.err
 
 
-def test_labels_come_as_files_too(cli, table):
+@pytest.mark.parametrize(("between", "end"), [("\n", ""), ("\r\n", "\r\n\r\n"), ("\r", "\r")])
+def test_labels_come_as_files_too(cli, table, tmp_path, between, end):
     for name in ("gold", "a"):
-        table[name].to_csv(name, index=False, header=False)
+        (tmp_path / name).write_text(between.join(table[name].astype(str)) + end, newline="")
     in_table = cli("evaluate", "items.csv", "--gold", "gold", "--predicted", "a")
     assert cli("evaluate", "--gold", "gold", "--predicted", "a").out == in_table.out != ""
 
@@ -92,11 +93,16 @@ def test_labels_come_as_files_too(cli, table):
         ("compare --gold gold --systems a,b", "name its table first"),
         ("evaluate --gold items.csv --predicted short", "items.csv has 121, short has 1 lines"),
         ("evaluate --gold short --predicted short --skip 1", "no reading option"),
+        ("evaluate --gold codes --predicted codes", "one number in several ways (1.1 and 1.10)"),
+        ("evaluate items.csv --gold gold --predicted a -o items.csv", "would overwrite"),
+        ("evaluate places.csv --gold land --predicted land", "--as-is land"),
         ("evaluate --gold latin --predicted short", "--encoding"),
     ],
 )
 def test_bad_input_exits_with_one_message(cli, table, tmp_path, arguments, message):
     (tmp_path / "short").write_text("1\n")
+    (tmp_path / "codes").write_text("1.1\n1.10\n2\n")
+    (tmp_path / "places.csv").write_text("id,land\n1,NA\n2,ZA\n3,ZA\n")
     (tmp_path / "latin").write_bytes(b"caf\xe9\n")
     ran = cli(*arguments.split())
     assert (ran.status, ran.out) == (2, "")
