@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import pandas as pd
+
 from lrstats.core.errors import DataError, check_choice, unknown
 
 FAMILIES = ("binary", "multinomial", "ordinal")
@@ -109,7 +111,7 @@ class Options:
 
 def column_list(option: str, value: Any) -> tuple[str, ...]:
     """One name or several, without repeats."""
-    names = [value] if isinstance(value, str) else value
+    names = [value] if isinstance(value, str) else list(value) if isinstance(value, pd.Index) else value
     if not isinstance(names, list | tuple | set | frozenset) or not all(isinstance(name, str) for name in names):
         raise DataError(f"{option}= takes the name of a column, or a list of names.")
     return tuple(dict.fromkeys(names))

@@ -135,7 +135,7 @@ class _Reader:
         if name in FUNCTIONS:
             raise self.refuse(f"{name}() takes {len(FUNCTIONS[name].partials)} unnamed argument(s)")
         if name != "C" and name not in LEARNED:
-            raise self.refuse(str(unknown("function", name, ["C", "Q", *LEARNED, *FUNCTIONS]))[:-1])
+            raise DataError(f"Cannot use {self.text}. {unknown('function', name, ['C', 'Q', *LEARNED, *FUNCTIONS])}")
         known = ("contrasts",) if name == "C" else LEARNED[name]
         given = dict(zip(known, arguments[1:], strict=False)) | {str(word.arg): word.value for word in keywords}
         if not arguments or len(given) != len(arguments) - 1 + len(keywords) or not set(given) <= set(known):

@@ -177,3 +177,8 @@ def test_refusals(fit, formula, options, message):
 def test_an_empty_table_is_refused():
     with pytest.raises(lr.DataError, match="no rows"):
         lr.logit("y ~ x + g", FRAME[:0])
+
+
+def test_a_slice_of_the_columns_is_a_list_of_names():
+    study = lr.study(FRAME, outcome="y", focus="g", controls=FRAME.columns[:2])
+    assert study.added["Controls"] == ["x", "z"]

@@ -95,7 +95,7 @@ def test_a_dot_is_every_column_that_has_no_other_job():
         ("y ~ I([v for v in x])", "only columns"),
         ("y ~ I(x.__class__)", "no column"),
         ("y ~ eval('1')", "no function 'eval'"),
-        ("y ~ lgo(z)", "Did you mean 'log'"),
+        ("y ~ lgo(z)", r"Did you mean 'log'\?"),
         ("y ~ log(x)", f"log.x. is infinite or undefined in {(FRAME.x <= 0).sum()} rows"),
         ("y ~ I(log(x) > 0)", "undefined"),
         ("y ~ g:bs(log(x), df=4)", "undefined"),
