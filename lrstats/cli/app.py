@@ -37,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         version=lrstats.__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for order, (name, module) in enumerate(COMMANDS.items()):
         app.command(f"lrstats.cli.{module}:{name}", name=name, sort_key=order)
