@@ -53,7 +53,10 @@ def read_once(folder: Path) -> None:
 def _client():
     from distributed import Client
 
-    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, set_as_default=False)
+    from benchmarks.cluster import loopback_cluster
+
+    client = Client(cluster := loopback_cluster(2), set_as_default=False)
+    atexit.register(cluster.close)
     atexit.register(client.close)
     return client
 

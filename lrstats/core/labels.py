@@ -25,6 +25,19 @@ def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any]:
     return sorted(levels) if all(list(order) == sorted(order) for order in distinct) else levels
 
 
+def ranked_order(orders: Iterable[Sequence[Any]], column: str) -> list[Any]:
+    """The same for levels whose order is a ranking. One piece must list them all, and no other may contradict it."""
+    distinct = list(dict.fromkeys(map(tuple, orders)))
+    longest = max(distinct, key=len)
+    ranks = {level: rank for rank, level in enumerate(longest)}
+    if any(list(order) != sorted(ranks.keys() & order, key=ranks.__getitem__) for order in distinct):
+        raise DataError(
+            f"The ordered levels of {column} are not the same in all parts of the data. "
+            "Give every part the same categories, in the same order."
+        )
+    return list(ranks)
+
+
 def find_level(levels: Sequence[object], wanted: object, option: str, column: str) -> int:
     """The position of the level that an option names. The command line gives every value as text, so "2" finds 2."""
     for position, level in enumerate(levels):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
-from lrstats.core.labels import merged_order
+from lrstats.core.labels import merged_order, ranked_order
 from lrstats.design.columns import Categories, Column
 
 FEW = 12
@@ -63,11 +63,6 @@ def combine(census: Census, name: str) -> Summary:
     kind = census[0].kind
     if any(part.kind != kind for part in census):
         raise DataError(f"The column {name!r} is not of one type in all parts of the data. Convert it to one.")
-    if kind == "ordered" and any(list(part.totals) != list(census[0].totals) for part in census):
-        raise DataError(
-            f"The ordered levels of {name} are not the same in all parts of the data. "
-            "Give every part the same categories, in the same order."
-        )
     if kind == "measure":
         values = sorted({value for part in census for value in part.values or ()})
         few = len(values) <= FEW and all(part.values for part in census)
@@ -79,6 +74,10 @@ def combine(census: Census, name: str) -> Summary:
             totals[level] = totals.get(level, 0.0) + weight
     if kind == "numbers" and len(census) > 1 and any(isinstance(next(iter(p.totals), 0), float) for p in census):
         totals = {float(level): weight for level, weight in totals.items()}  # A blank made one part's numbers floats.
-    known = tuple(sorted(totals) if kind in ("text", "numbers") else merged_order(list(p.totals) for p in census))
+    orders = (list(part.totals) for part in census)
+    if kind in ("text", "numbers"):
+        known = tuple(sorted(totals))
+    else:
+        known = tuple(ranked_order(orders, name) if kind == "ordered" else merged_order(orders))
     present = {level: totals[level] for level in known if totals[level]}
     return Summary(kind, totals=present, distinct=max(len(present), *(p.distinct for p in census)), known_levels=known)

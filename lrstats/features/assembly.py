@@ -6,7 +6,7 @@ import numpy as np
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import counted, listing
-from lrstats.design.census import Summary
+from lrstats.design.codes import slope_notes
 from lrstats.design.formula import term_name
 from lrstats.features.block import Fault
 from lrstats.features.controls import ControlsFit
@@ -67,8 +67,7 @@ def _control_notes(corpus: Corpus, fit: ControlsFit) -> Iterator[str]:
     recipes = [design.encoder.recipes[column] for column in fit.aliased]
     if aliased := [recipe.name for recipe in recipes if recipe.term in own]:
         yield f"The other controls determine {listing(aliased)}, which the scan leaves out. That changes no result."
-    if slopes := [name for name in corpus.controls if _looks_coded(design.summaries.get(name))]:
-        yield f"Entered as slopes: {listing(slopes, most=20)}. Name any whose numbers are only codes in factors=."
+    yield from slope_notes(design)
     if fit.separated:
         effect = "They say next to nothing about any feature" if fit.base.firth else "They add nothing to any test"
         yield f"The controls alone predict the outcome perfectly in {counted(fit.separated, 'document')}. {effect}."
@@ -100,8 +99,3 @@ def _feature_notes(found: dict[str, Array], firth: bool) -> Iterator[str]:
             f"The p-value may be too small for {named(found['thin'])}: their documents are expected to hold under 5 of "
             "one outcome, and the exact test needs a 0/1 feature. Scan their presence, or raise min_docs."
         )
-
-
-def _looks_coded(summary: Summary | None) -> bool:
-    values = () if summary is None or summary.values is None else summary.values
-    return len(values) > 2 and all(float(value).is_integer() for value in values)

@@ -9,48 +9,52 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import counted
-from lrstats.core.labels import merged_order
+from lrstats.core.labels import merged_order, ranked_order
 from lrstats.core.source import Gathered
 from lrstats.io.frames import Loaded
-from lrstats.results.notes import Caution
+from lrstats.text.column import text_column
+from lrstats.text.counting import count_terms, in_enough_texts
+from lrstats.text.tokens import unspaced_note, unspaced_texts
 
 
 class Terms(NamedTuple):
-    """A batch's own vocabulary, and which texts hold each term."""
+    """A batch's own vocabulary, and which texts hold each term. `unspaced` lists those in a script without spaces."""
 
     names: pa.LargeStringArray
     presence: sp.csr_array
     lengths: Array
     missing: Array
-    is_unspaced: bool
+    unspaced: Array
 
 
-class Vocabulary(NamedTuple):
-    """What adds up over batches: the texts that hold each term, and the counts behind the notes."""
+@dataclass
+class Vocabulary:
+    """What adds up over batches, in order: the texts that hold each term, and the numbers behind the notes."""
 
     docs: Gathered[pa.Table]
-    missing: int
+    texts: int
     unspaced: int
+    first_unspaced: int
 
     @classmethod
     def of(cls, terms: Terms) -> "Vocabulary":
         docs = np.bincount(terms.presence.indices, minlength=len(terms.names))
-        table = pa.table({"term": terms.names, "docs": docs})
-        return cls(Gathered(table, len, add_up), int(terms.missing.sum()), int(terms.is_unspaced))
+        table, texts = pa.table({"term": terms.names, "docs": docs}), len(terms.lengths)
+        return cls(Gathered(table, len, add_up), texts, len(terms.unspaced), int(terms.unspaced.min(initial=texts)))
 
-    def sorted(self) -> tuple[pa.LargeStringArray, Array]:
-        table = self.docs.whole().sort_by("term")
+    def __iadd__(self, other: "Vocabulary") -> "Vocabulary":
+        self.docs += other.docs
+        first = self.first_unspaced if self.unspaced else self.texts + other.first_unspaced
+        return Vocabulary(self.docs, self.texts + other.texts, self.unspaced + other.unspaced, first)
+
+    def frequent(self, min_docs: int) -> tuple[pa.LargeStringArray, Array]:
+        """The sorted terms that enough texts hold, and how many do."""
+        table = self.docs.whole()
+        table = table.filter(in_enough_texts(table["docs"].to_numpy(), self.texts, min_docs)).sort_by("term")
         return table["term"].combine_chunks(), table["docs"].to_numpy()
 
     def notes(self) -> list[str]:
-        missing = counted(self.missing, "text is", "texts are")
-        unspaced = Caution(
-            "Some texts hold a script that is written without spaces, such as Chinese, Japanese or Thai. "
-            "Each such character counts as a word. For real words, pass a tokenizer for the language."
-        )
-        notes = [f"{missing} missing: such rows are empty here, and analyses drop them."] if self.missing else []
-        return [*notes, unspaced] if self.unspaced else notes
+        return [unspaced_note(self.unspaced, self.first_unspaced)] if self.unspaced else []
 
 
 @dataclass(frozen=True)
@@ -62,14 +66,12 @@ class Reader:
     tokenizer: Any
 
     def __call__(self, batch: Loaded) -> Terms:
-        from lrstats.text.column import text_column
-        from lrstats.text.counting import count_terms
-
         texts = text_column(batch.columns[self.column])
         counts, tokens = count_terms(texts, self.ngrams, "word", self.tokenizer, True)
         matrix = counts.matrix
         presence = sp.csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), shape=matrix.shape)
-        return Terms(counts.names, presence, tokens.lengths, texts.missing, bool(tokens.notes))
+        unspaced = unspaced_texts(tokens) if tokens.notes else np.zeros(0, int)
+        return Terms(counts.names, presence, tokens.lengths, texts.missing, unspaced)
 
 
 def add_up(tables: list[pa.Table]) -> pa.Table:
@@ -80,11 +82,12 @@ def add_up(tables: list[pa.Table]) -> pa.Table:
     return sums.select([*keys, "docs_sum"]).rename_columns([*keys, "docs"])
 
 
-def joined(pieces: list[pd.Series]) -> pd.Series:
+def joined(pieces: list[pd.Series], name: str) -> pd.Series:
     """One column from its batches, each of which may have its own categories."""
     filled = [piece for piece in pieces if piece.notna().any()] or pieces
     kind = filled[0].dtype
     if isinstance(kind, pd.CategoricalDtype):
-        levels = merged_order(piece.cat.categories.tolist() for piece in filled)
+        orders = (piece.cat.categories.tolist() for piece in filled)
+        levels = ranked_order(orders, name) if kind.ordered else merged_order(orders)
         pieces = [piece.cat.set_categories(levels, ordered=kind.ordered) for piece in pieces]
-    return pd.concat(pieces, ignore_index=True)
+    return pd.concat(pieces, ignore_index=True).rename(name)

@@ -9,14 +9,16 @@ import pandas as pd
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
+from lrstats.core.imports import importing
 from lrstats.design.design import Design, make_design, sample_for
 from lrstats.design.formula import Term, formula_of, parse_terms, term_name
 from lrstats.design.options import Options
 from lrstats.features.batches import Reader
 from lrstats.features.columns import Features, as_features
 from lrstats.features.streamed_scan import StreamedTexts, first_pass
-from lrstats.io.frames import column_names, load, opened
+from lrstats.io.frames import column_names, is_dask, load, opened
 from lrstats.io.large import streamed
+from lrstats.io.typed_text import measurement
 
 # The spline of log length has 3 degrees of freedom, or 6 from this many documents on.
 FINER_SPLINE_FROM = 2_000
@@ -58,13 +60,15 @@ def prepare(
     if isinstance(source, Texts) and source.column in names:
         raise DataError(f"{source.column} is the text, so it cannot also be the outcome, a control or the cluster.")
     texts = None
-    if isinstance(source, Texts) and (stream := streamed(data, [*names, source.column], has_text=True)):
+    if isinstance(source, Texts) and (stream := streamed(data, [*names, source.column], documents=source.column)):
         reader = Reader(source.column, source.options["ngrams"], source.options["tokenizer"])
         table, features, notes, texts = first_pass(stream, names, reader, source.options["min_docs"])
     else:
         table = load(data, [*names, *([source.column] if isinstance(source, Texts) else [])])
         features, notes = _read(source, table.columns) if isinstance(source, Texts) else (source, [])
     frame = pd.DataFrame({name: table.columns[name].array for name in names}, copy=False)
+    # Codes such as "250.01" that reading has let pass, under as_is, are not to be judged again.
+    frame = frame.astype({name: "category" for name in frame if not is_dask(data) and measurement(frame[name])})
     features.check_rows(len(frame), table.index, "the data")
 
     # Log length stands in for the text, so that a missing text drops its row as any missing value does.
@@ -92,8 +96,9 @@ def _entries(controls: Any) -> list[str]:
 
 
 def _read(texts: Texts, columns: dict[str, pd.Series]) -> tuple[Features, list[str]]:
-    from lrstats.text.column import text_column
-    from lrstats.text.terms import document_terms
+    with importing():
+        from lrstats.text.column import text_column
+        from lrstats.text.terms import document_terms
 
     column = text_column(columns[texts.column])
     terms = document_terms(column.strings, **texts.options)

@@ -139,11 +139,8 @@ def rank_features(
     outcome = _column(y, "y", features)
     layers = _strata(strata, features)
     used, notes = _complete_rows(features, [outcome, *layers])
-    groups, classes = _classes(outcome[used] if notes else outcome)
-    stratum = np.zeros(len(groups), np.int64)
-    for layer in layers:
-        codes, levels = pd.factorize(layer[used])
-        stratum = pd.factorize(stratum * len(levels) + codes)[0]
+    groups, classes = classes_of(outcome[used] if notes else outcome, int(used.sum()))
+    stratum = combinations([layer[used] for layer in layers], len(groups))
     every = np.full(len(used), -1)
     every[used] = stratum * len(classes) + groups
     shape = (int(stratum.max()) + 1, len(classes))
@@ -239,14 +236,26 @@ def dropped_note(rows: int, gaps: Sequence[tuple[object, int]]) -> list[str]:
     return [f"Dropped {counted(rows, 'row')} with missing values: {listing(lost)}."] if lost else []
 
 
-def _classes(outcome: pd.Series) -> tuple[Array, list[object]]:
-    codes, levels = pd.factorize(outcome, sort=True)
-    classes = levels.tolist()
-    check_classes(outcome.name, classes, len(outcome))
-    return codes, classes
+def combinations(columns: Sequence[pd.Series], rows: int) -> Array:
+    """A number for each combination of the columns' values."""
+    groups = np.zeros(rows, np.int64)
+    for column in columns:
+        codes, levels = _factorised(column, sort=False)
+        groups = pd.factorize(groups * len(levels) + codes)[0]
+    return groups
 
 
-def check_classes(name: object, classes: Sequence[object], rows: int) -> None:
+def _factorised(column: pd.Series, *, sort: bool) -> tuple[Array, pd.Index]:
+    try:
+        return pd.factorize(column, sort=sort)
+    except TypeError:
+        raise DataError(f"{column.name} holds lists or other values that are not labels. Give one per row.") from None
+
+
+def classes_of(outcome: pd.Series, rows: int) -> tuple[Array, list[object]]:
+    """Each value's code, and the sorted classes, which are those of so many rows."""
+    codes, levels = _factorised(outcome, sort=True)
+    name, classes = outcome.name, levels.tolist()
     if len(classes) < 2:
         found = f"only the value {label(classes[0])}" if classes else "no values"
         raise DataError(f"{name} has {found} in the rows used. A ranking needs two classes or more.")
@@ -255,3 +264,4 @@ def check_classes(name: object, classes: Sequence[object], rows: int) -> None:
             f"{name} has {len(classes):,} values in {rows:,} rows, too many to be classes. "
             f"Group them into at most {min(MOST_CLASSES, max(rows // 2, 20)):,}."
         )
+    return codes, classes

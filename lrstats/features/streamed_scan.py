@@ -97,12 +97,11 @@ def first_pass(
         return Vocabulary.of(terms), columns, [terms.lengths], [terms.missing]
 
     vocabulary, columns, lengths, missing = stream.batches.sum(survey)
-    terms, docs = vocabulary.sorted()
-    common = frequent(docs, min_docs)
-    texts = StreamedTexts(stream, reader, terms.take(common), docs[common], list(map(_checksum, lengths)))
+    terms, docs = vocabulary.frequent(min_docs)
+    texts = StreamedTexts(stream, reader, terms, docs, list(map(_checksum, lengths)))
     words = texts.terms.to_numpy(zero_copy_only=False)
     features = Features(sp.coo_array((rows, len(words))), words, None, np.concatenate(lengths), np.concatenate(missing))
-    table = Loaded({name: joined(pieces) for name, pieces in columns.items()}, pd.RangeIndex(rows), stream.notes)
+    table = Loaded({name: joined(pieces, name) for name, pieces in columns.items()}, pd.RangeIndex(rows), stream.notes)
     return table, features, vocabulary.notes(), texts
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lrstats.core.errors import DataError
-from lrstats.core.labels import merged_order
+from lrstats.core.labels import merged_order, ranked_order
 from lrstats.core.threads import parallel_map
 from lrstats.io.column import Column, without_missing
 from lrstats.io.layout import no_rows
@@ -26,7 +26,8 @@ class Parquet:
         self.file, self.settings = path.name, settings
         self.notes: list[str] = []
         with naming(path):
-            self.dataset = dataset.dataset(path, format="parquet", partitioning="hive")
+            checked = dataset.ParquetFileFormat(page_checksum_verification=True)
+            self.dataset = dataset.dataset(path, format=checked, partitioning="hive")
         if not self.dataset.files:
             raise DataError(
                 f"The folder {path} holds no Parquet files. Name a data file, or a folder of Parquet files."
@@ -70,7 +71,7 @@ class Parquet:
         if not tables:
             raise no_rows(self.file)
         table = pa.concat_tables(tables)
-        columns = {name: Column(to_series(table[name])) for name in table.column_names}
+        columns = {name: Column(to_series(table[name], name)) for name in table.column_names}
         return {name: without_missing(name, column, self.settings) for name, column in columns.items()}
 
 
@@ -103,7 +104,7 @@ def naming(path: object) -> Iterator[None]:
         ) from None
 
 
-def to_series(cells: pa.ChunkedArray) -> pd.Series:
+def to_series(cells: pa.ChunkedArray, name: str) -> pd.Series:
     """A column for pandas, with its levels in order and its long whole numbers exact."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
@@ -117,11 +118,14 @@ def to_series(cells: pa.ChunkedArray) -> pd.Series:
         series = pa.chunked_array(parts, pa.dictionary(pa.int32(), values, kind.ordered)).to_pandas()
         if all(part.dictionary.equals(parts[0].dictionary) for part in parts[1:]):
             return series
-        return series.cat.set_categories(merged_order(part.dictionary.drop_null().to_pylist() for part in parts))
+        orders = (part.dictionary.drop_null().to_pylist() for part in parts)
+        return series.cat.set_categories(ranked_order(orders, name) if kind.ordered else merged_order(orders))
     if kind == pa.string_view():
         cells = cells.cast(pa.large_string())
     elif pa.types.is_decimal(kind):
         cells = cells.cast(pa.float64()) if kind.scale else cells.cast(pa.int64())
+    elif pa.types.is_integer(kind) and kind.bit_width < 64 and cells.null_count:  # Or a blank would make floats.
+        cells = cells.cast(pa.int64())
     nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
     return cells.to_pandas(types_mapper=nullable.get if cells.null_count else None, date_as_object=False)
 
@@ -140,7 +144,7 @@ def foreign_columns(data: Any, names: list[str]) -> tuple[dict[str, pd.Series], 
     frame = frame.select([frame.get_column(name) for name in names] if hasattr(frame, "get_column") else names)
     frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
     table = frame.to_arrow()
-    columns = {name: to_series(table[name]).rename(name) for name in names}
+    columns = {name: to_series(table[name], name).rename(name) for name in names}
     if frame.implementation.is_polars():
         for name, kind in frame.schema.items():
             if kind == narwhals.Categorical:  # Unlike an Enum's, its order is an accident of the session.

@@ -23,19 +23,29 @@ _CASED_ID = re.compile(r"(?=\w*\d)(?=\w*[A-Za-z]\w*[A-Za-z])\w+|\w*[a-z][A-Z]\w*
 
 
 def interpret(
-    name: str, cells: pa.ChunkedArray, settings: Settings, place: Place, habit: Habit, exact: Collection[str] = ()
+    name: str,
+    cells: pa.ChunkedArray,
+    settings: Settings,
+    place: Place,
+    habit: Habit,
+    exact: Collection[str] = (),
+    repeats: np.ndarray | None = None,
 ) -> Column:
-    """Give a column its type. Empty cells are null, and `exact` are those that the file stores as numbers."""
+    """Give a column its type. Empty cells are null, and `exact` are those that the file stores as numbers.
+
+    `repeats` has the rows that each cell stands for, if not one.
+    """
     if name in settings.as_is:
         return without_missing(name, Column(cells.to_pandas()), settings)
     head = pc.utf8_trim_whitespace(_head(cells).combine_chunks())
     numbers = _plain_numbers(cells, head, habit)
     if numbers is not None:
-        return without_missing(name, Column(numbers), settings)
+        return without_missing(name, Column(numbers), settings, repeats)
     if _are_documents(pc.unique(head), len(head)):
         return _documents(name, cells, settings)
-    distinct = _Distinct(name, cells, settings)
-    return without_missing(name, _numbers(distinct, place, habit, exact) or _labels(distinct, bare=True), settings)
+    distinct = _Distinct(name, cells, settings, repeats)
+    column = _numbers(distinct, place, habit, exact) or _labels(distinct, bare=True)
+    return without_missing(name, column, settings, repeats)
 
 
 def tidy_text(name: str, cells: pa.ChunkedArray, settings: Settings) -> Column:
@@ -70,12 +80,15 @@ def _plain_numbers(cells: pa.ChunkedArray, head: pa.Array, habit: Habit) -> pd.S
 class _Distinct:
     """A column's distinct values, trimmed, in order of appearance. Only those that are `kept` are not missing."""
 
-    def __init__(self, name: str, cells: pa.ChunkedArray, settings: Settings) -> None:
+    def __init__(
+        self, name: str, cells: pa.ChunkedArray, settings: Settings, repeats: np.ndarray | None = None
+    ) -> None:
         encoded = cells.dictionary_encode().combine_chunks()
         self.name, self.cells, self.indices = name, cells, encoded.indices
         self.written = encoded.dictionary
         self.texts = pc.utf8_trim_whitespace(self.written)
-        self.counts = np.bincount(self.indices.drop_null().to_numpy(), minlength=len(self.texts))
+        rows = None if repeats is None else repeats[np.asarray(self.indices.is_valid())]
+        self.counts = np.bincount(self.indices.drop_null().to_numpy(), rows, len(self.texts))
         self.kept = np.asarray(pc.not_equal(self.texts, ""))
         self.notes: list[str] = []
         if words := settings.missing_in(name):

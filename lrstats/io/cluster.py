@@ -12,6 +12,7 @@ from lrstats.core.errors import DataError
 from lrstats.core.progress import progress
 from lrstats.core.source import Source, total
 from lrstats.core.threads import on_this_thread
+from lrstats.io.allocator import reusing_memory
 from lrstats.io.stream import Pieces, Steps, Stream, Work
 
 U = TypeVar("U")
@@ -23,8 +24,9 @@ _MOST_TICKS = 50
 class DaskPieces(Pieces):
     """Delayed pieces, which have a length. They are computed by `client`, or else by Dask's current scheduler."""
 
-    def __init__(self, pieces: Sequence[Any], client: Any = None) -> None:
-        self.pieces, self.client = pieces, client
+    def __init__(self, pieces: Sequence[Any], client: Any = None, subject: str = "the data") -> None:
+        super().__init__(pieces, subject)
+        self.client = client
         self._rows: int | None = None
 
     def __getstate__(self) -> bytes:
@@ -68,7 +70,7 @@ class DaskPieces(Pieces):
         held = dask.persist(*made) if client is None else client.persist(made)
         if client is not None:
             self._compute([], held, description)
-        return Stream(DaskPieces(held, self.client), Steps((iter,)))
+        return Stream(DaskPieces(held, self.client, "a sample"), Steps((iter,)))
 
     def _client(self) -> Any:
         client = self.client or getattr(dask.base.get_scheduler(), "__self__", None)
@@ -120,7 +122,7 @@ def applied(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
 
 
 def _call(function: list[Callable[[Any], Any]], item: Any) -> Any:
-    with on_this_thread():
+    with on_this_thread(), reusing_memory():
         return function[0](item)
 
 

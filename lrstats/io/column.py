@@ -59,8 +59,11 @@ def numbers_among(words: Iterable[str]) -> list[float]:
     return numbers
 
 
-def without_missing(name: str, column: Column, settings: Settings) -> Column:
-    """Blank the values that `missing=` lists, in a column that already has its type."""
+def without_missing(name: str, column: Column, settings: Settings, repeats: np.ndarray | None = None) -> Column:
+    """Blank the values that `missing=` lists, in a column that already has its type.
+
+    `repeats` has the rows that each value stands for, if not one.
+    """
     words, values = settings.missing_in(name), column.values
     if not words or pd.api.types.is_bool_dtype(values):
         return column
@@ -71,7 +74,8 @@ def without_missing(name: str, column: Column, settings: Settings) -> Column:
         listed += words
     found = values.isin(listed) & values.notna()
     if found.any():
-        column.notes.append(missing_note(name, int(found.sum()), map(label, values[found].unique().tolist())))
+        rows = found.sum() if repeats is None else repeats[found.to_numpy(bool)].sum()
+        column.notes.append(missing_note(name, int(rows), map(label, values[found].unique().tolist())))
         if values.dtype == np.int64 and values.abs().max() > 2**53:
             values = values.astype("Int64")
         column.values = values.mask(found)

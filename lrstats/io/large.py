@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from lrstats.core.errors import DataError
-from lrstats.core.labels import label
 from lrstats.io.arrow import Parquet
-from lrstats.io.column import Column, missing_note, without_missing
 from lrstats.io.frames import Loaded, check_columns, column_names, is_dask, opened
 from lrstats.io.layout import no_rows
 from lrstats.io.read import DataFile
-from lrstats.io.settings import Settings
-from lrstats.io.stream import LocalPieces, Pieces, Steps, Stream
+from lrstats.io.stream import LocalPieces, Pieces, Stream
 
 LOAD_BELOW = 500_000_000
 """Parquet columns that would take fewer bytes than this are simply loaded."""
@@ -78,8 +74,8 @@ class ClusterFile(DataFile):
             raise DataError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from None
 
 
-def streamed(data: Any, names: Iterable[str], *, has_text: bool = False) -> Streamed | None:
-    """The named columns in batches, or None if `load` should take them."""
+def streamed(data: Any, names: Iterable[str], *, documents: str | None = None) -> Streamed | None:
+    """The named columns in batches, or None if `load` should take them. `documents` names a column of texts."""
     if isinstance(data, pd.DataFrame):
         return None
     data = opened(data)
@@ -89,16 +85,19 @@ def streamed(data: Any, names: Iterable[str], *, has_text: bool = False) -> Stre
     known = column_names(data)
     wanted = list(dict.fromkeys(names)) or known[:1]
     check_columns(wanted, known)
-    rows = TEXT_BATCH_ROWS if has_text else max(BATCH_CELLS // max(len(wanted), 6), 1)
+    rows = TEXT_BATCH_ROWS if documents else max(BATCH_CELLS // max(len(wanted), 6), 1)
     if isinstance(table, Parquet):
-        return _from_parquet(data, table, wanted, rows)
+        return _from_parquet(data, table, wanted, rows, documents)
     from lrstats.io.partitions import stream_partitions
 
     return Streamed(stream_partitions(data, wanted, rows))
 
 
-def _from_parquet(file: DataFile, table: Parquet, names: list[str], rows: int) -> Streamed | None:
+def _from_parquet(
+    file: DataFile, table: Parquet, names: list[str], rows: int, documents: str | None
+) -> Streamed | None:
     from lrstats.io.row_groups import Batches, pieces_of, size_in_memory
+    from lrstats.io.streamed_values import repaired
 
     client = file.client if isinstance(file, ClusterFile) else None
     if client is None and size_in_memory(table, names) < LOAD_BELOW:
@@ -111,23 +110,5 @@ def _from_parquet(file: DataFile, table: Parquet, names: list[str], rows: int) -
         from lrstats.io.cluster import DaskPieces, literal
 
         pieces = DaskPieces(list(map(literal, runs)), client)
-    batches: Stream[Loaded] = Stream(pieces, Steps((Batches(schema, rows),)))
-    if not any(map(file.settings.missing_in, names)):
-        return Streamed(batches, rows=count)
-    found = batches.sum(partial(_count_blanked, file.settings))
-    notes = (missing_note(name, sum(counts.values()), counts) for name, counts in found.items() if counts)
-    return Streamed(batches.expand(partial(_blank, file.settings)), tuple(notes), count)
-
-
-def _blank(settings: Settings, batch: Loaded) -> list[Loaded]:
-    """Apply `missing=`."""
-    columns = {name: without_missing(name, Column(values), settings).values for name, values in batch.columns.items()}
-    return [Loaded(columns, batch.index)]
-
-
-def _count_blanked(settings: Settings, batch: Loaded) -> dict[str, dict[str, int]]:
-    found = {}
-    for name, left in _blank(settings, batch)[0].columns.items():
-        counts = batch.columns[name][left.isna()].astype(object).value_counts(sort=False)
-        found[name] = {label(value): count for value, count in counts.items()}
-    return found
+    batches, notes = repaired(pieces, runs, Batches(schema, rows), file.settings, table.file, documents)
+    return Streamed(batches, tuple(notes), count)

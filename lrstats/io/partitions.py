@@ -1,16 +1,20 @@
 """A Dask DataFrame as a stream of batches."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dask
 import dask.dataframe
 import pandas as pd
+import pyarrow as pa
 
 from lrstats.core.errors import DataError
 from lrstats.io.cluster import DaskPieces, applied
 from lrstats.io.frames import Loaded, column_names, load
+from lrstats.io.row_groups import check_files
 from lrstats.io.stream import Steps, Stream
 
 
@@ -36,20 +40,31 @@ class Batches:
     rows: int
 
     def __call__(self, partition: Partition) -> Iterator[Loaded]:
-        table = load(partition.frame, self.declared)
-        columns = {name: _as_declared(name, table.columns[name], kind) for name, kind in self.declared.items()}
+        columns = {
+            str(key): _as_declared(str(key), own, self.declared[str(key)]) for key, own in partition.frame.items()
+        }
+        table = load(partition.frame, columns)  # For its checks.
         for start in range(0, len(partition), self.rows):
             run = slice(start, start + self.rows)
             yield Loaded({name: column.iloc[run] for name, column in columns.items()}, table.index[run])
 
 
 class Partitions(DaskPieces):
-    """A frame's partitions."""
+    """A frame's partitions. `files` has the Parquet paths that they are read from, each with its columns in use."""
 
     def __init__(self, frame: Any) -> None:
+        self.files = _parquet_behind(frame)
         frame, wrap = frame.optimize(), dask.delayed(Partition, pure=False)
         super().__init__([wrap(number, part) for number, part in enumerate(frame.to_delayed())])
         self.divisions, self.index = frame.divisions, dask.dataframe.utils.make_meta(frame).index
+
+    def _compute(self, wanted: Sequence[Any], watched: Sequence[Any], description: str) -> list[Any]:
+        try:
+            return super()._compute(wanted, watched, description)
+        except (DataError, KeyError, OSError, pa.ArrowInvalid) as error:  # Dask does not say which file is at fault.
+            for path, names in self.files:
+                check_files(path, names, pages=not isinstance(error, DataError | KeyError))
+            raise
 
     def map_rows(self, steps: Steps, function: Callable[[Loaded], Any], empty: Any) -> Any:
         """A lazy frame or series, shaped like `empty` and indexed like the frame, of what is made from each batch."""
@@ -59,6 +74,16 @@ class Partitions(DaskPieces):
         )
         divisions = None if self.divisions[0] is None else self.divisions
         return dask.dataframe.from_delayed(made, empty, divisions, verify_meta=False)
+
+
+def _parquet_behind(frame: Any) -> list[tuple[Path, list[str]]]:
+    """Only paths that this machine sees."""
+    found = []
+    for read in frame.expr.simplify().walk():
+        if type(read).__name__.startswith("ReadParquet"):
+            paths = read.path if isinstance(read.path, list | tuple) else [read.path]
+            found += [(Path(path), list(read.columns)) for path in paths if os.path.exists(path)]
+    return found
 
 
 def stream_partitions(frame: Any, names: list[str], rows: int) -> Stream[Loaded]:

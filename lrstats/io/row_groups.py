@@ -1,9 +1,10 @@
 """A Parquet file or folder as runs of row groups, each read in small batches."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,18 +14,25 @@ import pyarrow.parquet as pq
 from lrstats.core.errors import DataError
 from lrstats.io.arrow import Parquet, naming, to_series
 from lrstats.io.frames import Loaded
+from lrstats.io.settings import Settings
+from lrstats.io.stream import LocalPieces, Steps
 
 _PIECE_BATCHES = 4
+_CHECKED_ROWS = 65_536
 _BUFFER = 1 << 18
 
 
 @dataclass(frozen=True)
 class RowGroups:
-    """Some row groups of a file. `stamp` is its size and time of change, and `keys` come from its folders' names."""
+    """Some row groups of a file. `stamp` is its size and time of change, and `keys` come from its folders' names.
+
+    `start` is the number of the table's rows that come before these.
+    """
 
     path: str
     stamp: tuple[int, int]
     groups: range
+    start: int
     rows: int
     keys: Mapping[str, Any]
 
@@ -42,6 +50,9 @@ class Batches:
     schema: pa.Schema
     rows: int
 
+    def only(self, names: Collection[str]) -> "Batches":
+        return Batches(pa.schema([field for field in self.schema if field.name in names]), self.rows)
+
     def __call__(self, piece: RowGroups) -> Iterator[Loaded]:
         stored = [name for name in self.schema.names if name not in piece.keys]
         with naming(piece.path):
@@ -54,9 +65,9 @@ class Batches:
             options = {"buffer_size": _BUFFER, "pre_buffer": False, "page_checksum_verification": True}
             with pq.ParquetFile(piece.path, metadata=metadata, **options) as file:
                 for batch in file.iter_batches(self.rows, list(piece.groups), stored, use_threads=False):
-                    count += len(batch)
+                    start, count = piece.start + count, count + len(batch)
                     columns = {field.name: _column(field, batch, piece) for field in self.schema}
-                    yield Loaded(columns, pd.RangeIndex(len(batch)))
+                    yield Loaded(columns, pd.RangeIndex(start, start + len(batch)))
             if count != piece.rows:
                 raise OSError(f"{piece.rows - count:,} of its rows are missing")
 
@@ -69,7 +80,7 @@ def _column(field: pa.Field, batch: pa.RecordBatch, piece: RowGroups) -> pd.Seri
     cells = cells if cells.type == field.type else cells.cast(field.type)
     if cells.type == pa.float64() and not cells.null_count:  # The usual column needs none of pandas' conversions.
         return pd.Series(cells.to_numpy(), copy=False)
-    values = to_series(pa.chunked_array([cells]))
+    values = to_series(pa.chunked_array([cells]), field.name)
     # Blanks alone would pass for numbers.
     return values.astype("string") if cells.null_count == len(cells) and values.dtype == object else values
 
@@ -91,7 +102,7 @@ def size_in_memory(table: Parquet, names: list[str]) -> int:
 def pieces_of(table: Parquet, batch_rows: int) -> list[RowGroups]:
     from pyarrow.dataset import get_partition_keys
 
-    pieces = []
+    pieces, before = [], 0
     for part in table.parts:
         path, metadata = os.path.abspath(part.path), part.metadata
         stamp, keys = _stamp(path), get_partition_keys(part.partition_expression)
@@ -99,9 +110,19 @@ def pieces_of(table: Parquet, batch_rows: int) -> list[RowGroups]:
         for group in range(metadata.num_row_groups):
             rows += metadata.row_group(group).num_rows
             if rows >= _PIECE_BATCHES * batch_rows or (rows and group == metadata.num_row_groups - 1):
-                pieces.append(RowGroups(path, stamp, range(start, group + 1), rows, keys))
-                start, rows = group + 1, 0
+                pieces.append(RowGroups(path, stamp, range(start, group + 1), before, rows, keys))
+                start, before, rows = group + 1, before + rows, 0
     return pieces
+
+
+def check_files(path: Path, names: list[str], *, pages: bool) -> None:
+    """Refuse, by name, a file whose footer is damaged or whose columns differ. With `pages`, read every row too."""
+    table = Parquet(path, Settings())
+    reader = Batches(table.schema([name for name in names if name in table.names]), _CHECKED_ROWS)
+    if pages:
+        LocalPieces(pieces_of(table, reader.rows), "the files, to find the damaged one").sum(
+            Steps((reader,)), lambda _: None
+        )
 
 
 def _stamp(path: str) -> tuple[int, int]:

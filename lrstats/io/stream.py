@@ -44,7 +44,8 @@ class Steps:
 class Pieces(ABC):
     """The pieces of a table, and the place where work on them is done. `passes` counts the times they were read."""
 
-    passes = 0
+    def __init__(self, pieces: Sequence[Any], subject: str = "the data") -> None:
+        self.pieces, self.subject, self.passes = pieces, subject, 0
 
     @abstractmethod
     def sum(self, steps: Steps, function: Callable[[Any], U]) -> U:
@@ -62,7 +63,7 @@ class Pieces(ABC):
 
     def _next_pass(self) -> str:
         self.passes += 1
-        return f"Pass {self.passes} over the data"
+        return f"Pass {self.passes} over {self.subject}"
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,6 @@ class Stream(Source[T]):
 
 class LocalPieces(Pieces):
     """Pieces that this process's threads read, a few at a time."""
-
-    def __init__(self, pieces: Sequence[Any]) -> None:
-        self.pieces = pieces
 
     def sum(self, steps: Steps, function: Callable[[Any], U]) -> U:
         with closing(self._each(steps, lambda chunks: total(map(function, chunks)))) as sums:

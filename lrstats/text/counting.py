@@ -138,11 +138,14 @@ def _ngrams(tokens: Tokens, longest: int, separator: str) -> Iterator[Tokens]:
 
 
 def frequent(counts: Counts, min_docs: int) -> Array:
-    """A mask of the terms in at least `min_docs` texts. Refuses to leave none."""
-    docs = counts.docs()
+    return in_enough_texts(counts.docs(), counts.matrix.shape[0], min_docs)
+
+
+def in_enough_texts(docs: Array, texts: int, min_docs: int) -> Array:
+    """A mask of the terms in at least `min_docs` of the texts. Refuses to leave none."""
     if not len(docs):
         raise DataError(
-            f"The vocabulary is empty: none of the {counts.matrix.shape[0]:,} texts holds a term. "
+            f"The vocabulary is empty: none of the {texts:,} texts holds a term. "
             "Check that this is the column of texts, and that they are as long as the n-grams."
         )
     if docs.max() < min_docs:

@@ -154,14 +154,21 @@ def _expand(batch: Tokens, words: _PieceWords) -> tuple[Array, Array]:
 
 
 def _with_unspaced_note(tokens: Tokens) -> Tokens:
+    texts = unspaced_texts(tokens)
+    return Tokens(tokens.ids, tokens.offsets, tokens.vocabulary, (unspaced_note(len(texts), texts[0]),))
+
+
+def unspaced_texts(tokens: Tokens) -> Array:
     unspaced = np.array([UNSPACED_PATTERN.match(word) is not None for word in tokens.vocabulary.to_pylist()])
-    texts = np.flatnonzero(np.diff(offsets_of(unspaced[tokens.ids])[tokens.offsets]))
-    note = Caution(
-        f"{counted(len(texts), 'text holds', 'texts hold')} a script that is written without spaces, such as Chinese, "
-        f"Japanese or Thai (the first is at position {texts[0]}). Each such character counts as a word. "
+    return np.flatnonzero(np.diff(offsets_of(unspaced[tokens.ids])[tokens.offsets]))
+
+
+def unspaced_note(texts: int, first: int) -> str:
+    return Caution(
+        f"{counted(texts, 'text holds', 'texts hold')} a script that is written without spaces, such as Chinese, "
+        f"Japanese or Thai (the first is at position {first}). Each such character counts as a word. "
         "For real words, pass a tokenizer for the language."
     )
-    return Tokens(tokens.ids, tokens.offsets, tokens.vocabulary, (note,))
 
 
 def _split_by(tokenizer: Tokenizer, column: TextColumn, lowercase: bool) -> Tokens:

@@ -1,5 +1,6 @@
 import os
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,17 +23,29 @@ def test_hive_folders_give_columns(people, tmp_path, either_way, assert_same):
 
 @pytest.mark.parametrize("victim", ["part0.parquet", "part1.parquet"])
 @pytest.mark.parametrize("damage", ["cut", "empty", "page"])
-def test_a_damaged_file_is_named(damage, victim, people, cut, write, either_way):
+@pytest.mark.parametrize("handle", [str, dd.read_parquet])
+def test_a_damaged_file_is_named(handle, damage, victim, people, cut, write, either_way):
     path = write(cut(people, (1200,))) / victim
-    content = path.read_bytes()
+    content, data = path.read_bytes(), handle(path.parent)
     path.write_bytes({"cut": content[:-50], "empty": b"", "page": content[:4] + b"\xff" * 40 + content[44:]}[damage])
     with pytest.raises(lr.DataError, match=f"Cannot read .*{victim}"):
-        lr.logit("y ~ x", path.parent)
+        lr.logit("y ~ x", data)
 
 
-def test_a_changed_schema_is_named_if_the_column_is_in_use(people, cut, write, either_way):
+def test_a_page_that_fails_its_checksum_is_named(people, tmp_path, either_way):
+    path = tmp_path / "a.parquet"
+    people[["x", "y"]].to_parquet(path, compression=None, use_dictionary=False, write_page_checksum=True)
+    content = bytearray(path.read_bytes())
+    content[2000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(lr.DataError, match="Cannot read .*a.parquet.*checksum"):
+        lr.logit("y ~ x", path)
+
+
+@pytest.mark.parametrize("handle", [str, dd.read_parquet])
+def test_a_changed_schema_is_named_if_the_column_is_in_use(handle, people, cut, write, either_way):
     first, second = cut(people, (1200,))
-    folder = write([first, second.drop(columns="age").astype({"x": str})])
+    folder = handle(write([first, second.drop(columns="age").astype({"x": str})]))
     with pytest.raises(lr.DataError, match="part1.parquet has no column 'age'"):
         lr.logit("y ~ age", folder)
     with pytest.raises(lr.DataError, match="'x' is .*string in .*part1.parquet, but double"):
@@ -53,8 +66,11 @@ def test_each_piece_may_list_its_own_categories(people, cut, store, either_way, 
     assert_same(lr.logit("y ~ region", store(pieces)).tidy(), lr.logit("y ~ region", frame).tidy())
 
 
-def test_ordered_levels_must_agree(people, cut, store):
+def test_ordered_levels_must_agree(people, cut, store, either_way, assert_same):
     first, second = cut(people, (1200,))
+    some = first[first.edu != "mid"]
+    found = lr.ologit("edu ~ x", store([some.assign(edu=some.edu.cat.remove_unused_categories()), second]))
+    assert_same(found.tidy(), lr.ologit("edu ~ x", pd.concat([some, second])).tidy())
     second = second.assign(edu=second.edu.cat.reorder_categories(["high", "mid", "low"]))
     with pytest.raises(lr.DataError, match="ordered levels of edu are not the same"):
         lr.ologit("edu ~ x", store([first, second]))

@@ -21,7 +21,16 @@ def test_a_ranking_equals_the_one_in_memory(outcome, strata, posts, cut, store, 
     wanted = lr.rank_features(terms, posts[outcome], strata=posts[strata] if strata else None)
     assert_same(found.tidy(), wanted.tidy())
     assert found.classes == wanted.classes
-    assert list(found.notes) == [*terms.notes, *wanted.notes]
+    assert found.notes == [note.replace("the text", "text") for note in wanted.notes]
+    assert_same(lr.rank_features(posts, outcome, text="text", strata=strata).tidy(), wanted.tidy())
+
+
+def test_the_note_on_unspaced_scripts_counts_over_all_pieces(posts, cut, store):
+    frame = posts.assign(text=posts.text.mask(posts.index.isin([700, 701, 1600]), "我们 w1"))
+    (note,) = lr.text.document_terms(frame.text.fillna("")).notes
+    assert "3 texts hold" in note and "position 700" in note
+    assert note in lr.scan(store(cut(frame)), outcome="y", text="text").notes
+    assert note in lr.rank_features(store(cut(frame)), "y", text="text").notes
 
 
 def test_corpora_that_are_refused(posts, store, monkeypatch):
