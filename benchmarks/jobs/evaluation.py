@@ -159,7 +159,7 @@ def bootstrap_plain_function():
     """Both sides spend their time in the function."""
     gold, a, b = systems(1000)
     ours = partial(lr.paired_bootstrap, gold, a, b, metric=macro_f1)
-    return against_scipy(ours, (gold, a, b), lambda y, a, b: macro_f1(y, a) - macro_f1(y, b), reach=0.8, resamples=5000)
+    return against_scipy(ours, (gold, a, b), lambda y, a, b: macro_f1(y, a) - macro_f1(y, b), reach=1, resamples=5000)
 
 
 def translation_race(metric, reach):

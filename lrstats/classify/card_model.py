@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from lrstats.classify.classifier import Classifier
-from lrstats.classify.explanations import top_features
+from lrstats.classify.explanations import chosen_model, top_features
 from lrstats.core.errors import counted, listing
 from lrstats.core.labels import label
 from lrstats.results.grid import Block, Grid
@@ -22,11 +22,6 @@ _MOST_ITEMS = 8
 _SECRET = re.compile(r"(^|_)(api)?(key|token|secret|passw(or)?d|auth\w*|credentials?|headers|url|uri)$", re.IGNORECASE)
 _PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic-net penalty"}
 _WEIGHTINGS = {"count": "counts", "presence": "presence", "log": "log counts", "tfidf": "tf-idf weights"}
-
-
-def chosen_model(model: Any) -> Any:
-    """The winner of a search, or the model itself."""
-    return getattr(model, "best_estimator_", model)
 
 
 def steps_of(model: Any) -> list[Any]:

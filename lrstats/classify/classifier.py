@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, log_softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from lrstats.classify import inputs, training
-from lrstats.classify.functions import softmax
+from lrstats.classify.functions import class_probabilities, likeliest, linear_scores
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
 from lrstats.results.notes import announce
@@ -180,14 +180,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._check_fitted()
         if not hasattr(self, "n_features_in_"):  # The weights were set by hand.
             self.n_features_in_ = np.shape(self.coef_)[-1]
-        scores = inputs.as_features(self, X, reset=False) @ np.atleast_2d(self.coef_).T
-        scores += self.intercept_
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return linear_scores(inputs.as_features(self, X, reset=False), self.coef_, self.intercept_)
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probabilities, with a column for each of `classes_`."""
-        scores = self.decision_function(X)
-        return expit(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
+        return class_probabilities(self.decision_function(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`, which stay finite where it gives 0."""
@@ -196,8 +193,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest class. A tie, such as a probability of exactly 0.5, goes to the first."""
-        scores = self.decision_function(X)
-        return self.classes_[(expit(scores) > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+        picks = likeliest(self.decision_function(X))
+        return self.classes_[picks]
 
     @property
     def notes(self) -> list[str]:

@@ -161,7 +161,13 @@ def explain(model: Any, item: Any, *, against: Any = None, names: Any = None) ->
     )
 
 
+def chosen_model(model: Any) -> Any:
+    """The winner of a search, or the model itself."""
+    return getattr(model, "best_estimator_", model)
+
+
 def _parts(model: Any) -> tuple[Pipeline | None, Classifier]:
+    model = chosen_model(model)
     last = model[-1] if isinstance(model, Pipeline) else model
     if not isinstance(last, Classifier):
         raise DataError(f"The model is a {type(last).__name__}. Give an lr.Classifier, or a pipeline that ends in one.")

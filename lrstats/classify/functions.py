@@ -1,5 +1,7 @@
 """The functions of logistic regression, accurate at extreme scores."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,9 @@ from scipy.special import expit, logit
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
+from lrstats.core.threads import parallel_map
+
+_FEW_SCORES, _BLOCK_SCORES = 2_000, 100_000
 
 
 def sigmoid(z: Any) -> Any:
@@ -17,7 +22,7 @@ def sigmoid(z: Any) -> Any:
     z : number, array, Series or DataFrame
         Log odds. The result has the same shape and labels, and a missing value stays missing.
     """
-    return _like(z, expit(as_numbers(z, "z")))
+    return _like(z, _sigmoid(as_numbers(z, "z")))
 
 
 def log_odds(p: Any) -> Any:
@@ -44,14 +49,9 @@ def softmax(z: Any, axis: int = -1) -> Any:
     scores = as_numbers(z, "z")
     if axis not in range(-scores.ndim, scores.ndim) or not scores.shape[axis]:
         raise DataError(f"z has shape {scores.shape}. softmax needs a score for each class along axis {axis}.")
-    top = scores.max(axis=axis, keepdims=True)
-    with np.errstate(over="ignore", invalid="ignore"):
-        shares = scores - top
-    if np.isinf(top).any():
-        shares[scores == top] = 0.0
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=axis, keepdims=True)
-    return _like(z, shares)
+    scores = scores.swapaxes(axis, -1)
+    shares = _by_blocks(_softmax_into, scores.reshape(-1, scores.shape[-1]))
+    return _like(z, shares.reshape(scores.shape).swapaxes(axis, -1))
 
 
 def cross_entropy(y: Any, p: Any) -> float:
@@ -68,6 +68,8 @@ def cross_entropy(y: Any, p: Any) -> float:
     chances = np.atleast_1d(_probabilities(p))
     if hasattr(y, "iloc") and hasattr(p, "iloc") and not y.index.equals(p.index):
         raise DataError("y and p have different indexes. Align them, or pass their values.")
+    if hasattr(y, "columns") and hasattr(p, "columns") and set(y.columns) == set(p.columns):
+        y = y[list(p.columns)]
     if hasattr(p, "iloc") and p.ndim == 2 and np.ndim(y) == 1:
         positions = p.columns.get_indexer_for(np.asarray(y, dtype=object))
         y = positions if (positions >= 0).all() else y
@@ -98,6 +100,55 @@ def _log_likelihoods(truth: Array, chances: Array) -> Array:
         raise DataError("y has values outside 0 to 1. Code two classes as 0 and 1, or give p a column per class.")
     logs = np.where(truth > 0, truth * np.log(chances), 0.0)
     return logs if chances.ndim == 2 else logs + np.where(truth < 1, (1 - truth) * np.log1p(-chances), 0.0)
+
+
+def linear_scores(features: Any, weights: Any, bias: Any) -> Array:
+    """w·x + b: a column per class, or the second class's log odds alone if there is one row of weights."""
+    scores = features @ np.atleast_2d(weights).T
+    scores += bias
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def class_probabilities(scores: Array) -> Array:
+    return _sigmoid(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
+
+
+def likeliest(scores: Array) -> Array:
+    """The position of each row's class. A tie goes to the first."""
+    return (_sigmoid(scores) > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def _sigmoid(scores: Array) -> Array:
+    if scores.size < _FEW_SCORES:
+        return expit(scores)
+    return _by_blocks(_sigmoid_into, scores.ravel()).reshape(scores.shape)
+
+
+def _sigmoid_into(scores: Array, out: Array) -> None:
+    """The formula of expit, in vector instructions."""
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(np.negative(scores, out=out), out=out)
+        out += 1
+        np.reciprocal(out, out=out)
+
+
+def _softmax_into(scores: Array, out: Array) -> None:
+    """For (rows, classes) scores. numpy is slow to reduce over a short last axis, so few classes are put first."""
+    shares = scores.T.copy(order="C" if scores.shape[1] < 32 else "F")
+    top = shares.max(axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        shares -= top
+    if np.isinf(top).any():
+        shares[top == scores.T] = 0.0
+    np.exp(shares, out=shares)
+    np.divide(shares, shares.sum(axis=0), out=out.T)
+
+
+def _by_blocks(fill: Callable[[Array, Array], None], scores: Array) -> Array:
+    """Fill an array of the same shape, a cache's worth of rows at a time, on the thread pool."""
+    out, step = np.empty(scores.shape), _BLOCK_SCORES // math.prod(scores.shape[1:]) + 1
+    list(parallel_map(lambda at: fill(scores[at : at + step], out[at : at + step]), range(0, len(scores), step)))
+    return out
 
 
 def as_numbers(values: Any, name: str) -> Array:

@@ -46,10 +46,22 @@ def as_features(estimator: Any, X: Any, *, reset: bool, dtype: Any = np.float64)
     return matrix
 
 
+def table_matrix(table: pd.DataFrame) -> Array:
+    """A table's finite numbers, where no estimator is at hand."""
+    _check_numeric(table)
+    matrix = table.to_numpy(float)
+    _check_finite(matrix, table.columns.to_numpy())
+    return matrix
+
+
 def _check_numeric(X: Any) -> None:
     """scikit-learn would read categories and text such as "02139" as quantities, and ignore a mask."""
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         raise DataError("X has masked values. Drop those rows or fill the values in.")
+    if isinstance(X, np.ndarray) and X.dtype.kind in "US":
+        raise DataError("X is an array of strings. Give numbers, and code categories first.")
+    if hasattr(X, "to_pandas") and hasattr(X, "schema"):  # polars or Arrow, whose first row shows the types.
+        X = X.slice(0, 1).to_pandas().dropna(axis=1)
     if isinstance(X, pd.DataFrame):
         others = [
             X.columns[position]
@@ -121,7 +133,7 @@ def encode(values: Any, name: str, rows: int | None = None) -> tuple[Array, Arra
     if values.ndim != 1:
         raise DataError(f"{name} should be a 1d array, with a value per row, but has shape {values.shape}.")
     if rows is not None and len(values) != rows:
-        raise DataError(f"There are {counted(rows, 'row')}, but {name} has {counted(len(values), 'value')}.")
+        raise DataError(f"X has {counted(rows, 'row')}, but {name} has {counted(len(values), 'value')}.")
     if isinstance(values, np.ndarray) and len(values) < 2000 and values.dtype.kind in "biuU":
         return np.unique(values, return_inverse=True)
     codes, found = pd.factorize(values)

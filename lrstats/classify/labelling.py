@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from lrstats.classify.model_parts import Saved
+from lrstats.classify.functions import class_probabilities, likeliest
+from lrstats.classify.saved import Saved
 from lrstats.core.errors import DataError, counted
 from lrstats.core.labels import label
 from lrstats.io.frames import column_names, load
 from lrstats.results.grid import Block, Grid
 from lrstats.results.notes import Caution
 from lrstats.results.result import Result, record
-from lrstats.text.vectorizer import Vectorizer
 
 # Beyond this many classes, only the predicted one's probability is given.
 MOST_PROBABILITY_COLUMNS = 100
@@ -44,9 +43,7 @@ class Labelling(Result):
 
 def label_rows(saved: Saved, data: Any, text: str | None, keep: Sequence[str]) -> Labelling:
     """Predict every row. The outcome, if the table has it, is carried along with the columns in `keep`."""
-    model = saved.model
-    steps, classifier = (model[:-1], model[-1]) if isinstance(model, Pipeline) else (None, model)
-    reads_text = steps is not None and isinstance(steps[0], Vectorizer)
+    reads_text = saved.vectorizer is not None
     needed = _columns_needed(saved, reads_text, text)
     carried = list(dict.fromkeys([*keep, *([saved.outcome] if saved.outcome in column_names(data) else [])]))
     loaded = load(data, [*needed, *carried])
@@ -55,17 +52,16 @@ def label_rows(saved: Saved, data: Any, text: str | None, keep: Sequence[str]) -
         given = given.astype(object).map(label, na_action="ignore")
     complete = np.flatnonzero(given.notna().all(axis=1))
 
-    classes = classifier.classes_
+    classes = saved.classes
     names = [f"p_{label(name)}" for name in classes.tolist()] if len(classes) <= MOST_PROBABILITY_COLUMNS else []
     picks, chances, blank = np.full(len(given), -1), np.full((len(given), 1 + len(names)), np.nan), 0
     size = max(1, min(BATCH_ROWS, BATCH_SCORES // len(classes)))
     for start in range(0, len(complete), size):
         rows = complete[start : start + size]
-        matrix = given.iloc[rows, 0] if reads_text else given.iloc[rows]
-        matrix = matrix if steps is None else steps.transform(matrix)
+        matrix = saved.features(given.iloc[rows])
         blank += int((np.diff(matrix.indptr) == 0).sum()) if reads_text else 0
-        probabilities = classifier.predict_proba(matrix)
-        picks[rows] = pd.Index(classes).get_indexer(classifier.predict(matrix))
+        scores = saved.scores(matrix)
+        probabilities, picks[rows] = class_probabilities(scores), likeliest(scores)
         chances[rows] = np.column_stack([probabilities.max(axis=1), probabilities[:, : len(names)]])
 
     results = {"predicted": np.append(classes.astype(object), [None])[picks]}
@@ -94,8 +90,8 @@ def _columns_needed(saved: Saved, reads_text: bool, text: str | None) -> list[st
         return [name]
     if text is not None:
         raise DataError("The model was trained on columns of numbers, not on text. Leave out --text.")
-    if not hasattr(saved.model, "feature_names_in_"):
+    if saved.feature_names is None:
         raise DataError(
             "The model's features have no names to look for. Train it on a DataFrame, or use lr.load_model."
         )
-    return list(saved.model.feature_names_in_)
+    return saved.feature_names

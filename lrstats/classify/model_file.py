@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import lrstats
-from lrstats.classify.model_parts import Saved, describe, rebuild
+from lrstats.classify.saved import Saved, check_content
 from lrstats.core.errors import DataError
 from lrstats.core.files import write_atomically
 
@@ -24,15 +25,18 @@ def save_model(
     ----------
     model
         A fitted `Classifier`, alone or in a pipeline after a `text.Vectorizer`, a `SelectFeatures` or both.
+        Of a search, its best model is saved.
     path : str or path
     text, outcome : str, optional
         The names of the text and outcome columns, which `lrstats predict` then looks for.
     """
-    content = describe(Saved(model, text, outcome))
+    from lrstats.classify.model_parts import describe, rebuild
+
+    content = describe(model, text, outcome)
     header = {"format": FORMAT, "version": VERSION, "written_by": f"lrstats {lrstats.__version__}"}
     try:
         body = _canonical(content)
-        rebuild(json.loads(body))  # Never write a file that would not load.
+        rebuild(check_content(json.loads(body)))  # Never write a file that would not load.
     except (TypeError, ValueError) as error:
         raise DataError(f"This model cannot be saved: {error}.") from None
     opening = json.dumps(header | {"sha256": _checksum(body)})[:-1]
@@ -51,10 +55,13 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     Classifier or sklearn.pipeline.Pipeline
         Fitted, with the same predictions as the model that was saved.
     """
-    return read_model(path).model
+    from lrstats.classify.model_parts import rebuild
+
+    return read_model(path, rebuild)
 
 
-def read_model(path: str | os.PathLike[str]) -> Saved:
+def read_model(path: str | os.PathLike[str], finish: Callable[[Saved], Any] = lambda saved: saved) -> Any:
+    """The file's checked content, or what `finish` makes of it."""
     foreign = DataError(f"{path} is not an lrstats model file. Make one with lrstats train or lr.save_model.")
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -87,7 +94,7 @@ def read_model(path: str | os.PathLike[str]) -> Saved:
     try:
         if _checksum(_canonical(document.get("model"))) != document.get("sha256"):
             raise ValueError("its checksum does not match")
-        return rebuild(document["model"])
+        return finish(check_content(document["model"]))
     except KeyError as error:
         raise damaged(f"damaged: it lacks {error}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from lrstats.classify import inputs
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, check_choice, whole_number
+from lrstats.evaluation.tables import distinct
 from lrstats.features.counts import Counts, count
 from lrstats.features.measures import associations, tables_of
 from lrstats.features.ranking import MEASURES, rank_counts
@@ -77,9 +78,13 @@ class SelectFeatures(SelectorMixin, BaseEstimator):
 
     def _ranked(self, counts: Counts, seen: Array, classes: list[Any]) -> Array:
         if self.by in _WITHOUT_TESTS:  # The exact tests of a whole ranking would take most of the time.
-            rows = int(counts.sizes.sum())
-            values = np.concatenate([associations(tables, rows, None)[self.by] for tables in tables_of(counts, seen)])
-            return seen[np.argsort(-values, kind="stable")]
+            rows, kinds, examples = int(counts.sizes.sum()), np.arange(len(seen)), np.arange(len(seen))
+            if isinstance(counts.holding, np.ndarray):  # Most terms are rare, and share a few tables.
+                kinds, examples = distinct((own, int(own.max()) + 1) for own in counts.holding.take(seen, axis=1))
+            tables = tables_of(counts, seen[examples])
+            values = np.concatenate([associations(some, rows, None)[self.by] for some in tables])
+            ranks = np.unique(-values, return_inverse=True)[1].astype(np.min_scalar_type(len(values)))
+            return seen[np.argsort(ranks.take(kinds), kind="stable")]
         event = self.event if self.by in _FOR_AN_EVENT else classes[-1]
         names = np.arange(self.n_features_in_)
         return rank_counts(counts, names, "y", classes, event, None, 1).positions(self.k, self.by)

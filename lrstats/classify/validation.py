@@ -144,6 +144,8 @@ def cross_validate(
     # Other libraries' estimators may share a random state between threads.
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
     threads = rows >= ROWS_FOR_THREADS and all(type(step).__module__.startswith("lrstats.") for step in steps)
+    if hasattr(steps[0], "_complete"):  # Within a fold, a bad text's position would be of no use.
+        steps[0]._complete(X)
     notes = ["The intervals allow for the sampling of the items, but not for how training varies with them."]
     with progress("Cross-validating", folds) as advance:
         for fold, cautions in enumerate((parallel_map if threads else map)(run, range(folds))):
@@ -166,9 +168,10 @@ def cross_validate(
 
 
 def _groups(estimator: Any, sources: Array | None, rows: Array) -> dict[str, Array]:
-    """The argument of `fit` that takes these rows' groups to a Classifier that holds out rows of its own."""
-    name = "groups"
-    if isinstance(estimator, Pipeline):
-        name, estimator = f"{estimator.steps[-1][0]}__groups", estimator[-1]
+    """The argument of `fit` that takes these rows' groups to a step that holds out rows of its own."""
+    route = ""
+    while isinstance(estimator, Pipeline):
+        route, estimator = f"{route}{estimator.steps[-1][0]}__", estimator[-1]
     wanted = isinstance(estimator, Classifier) and holds_out_rows(estimator)
-    return {name: sources[rows]} if wanted and sources is not None else {}
+    wanted |= "Group" in type(getattr(estimator, "cv", None)).__name__  # A search by GroupKFold or its like.
+    return {f"{route}groups": sources[rows]} if wanted and sources is not None else {}

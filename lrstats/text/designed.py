@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from lrstats.core.errors import DataError, listing
+from lrstats.core.errors import DataError, check_choice, listing
 from lrstats.results.notes import Caution, announce
 from lrstats.text.column import text_column
 from lrstats.text.lexicon_files import read_lexicon
@@ -49,6 +49,7 @@ def features(
         unless a lexicon has that name; the `has_` columns; `exclamation`; `n_words`; and `log_length`, which is
         ln `n_words`, or 0 with no words. A missing text's row is NaN, so models drop it.
     """
+    check_choice("rates", rates, (True, False))
     given = list(_named_lexicons(lexicons))
     counted = [*given, *(item for item in _BUILT_IN.items() if item[0] not in dict(given))]
     wanted = [] if isinstance(words, tuple | list) and not words else entries_of("words", words)

@@ -1,6 +1,5 @@
 """What the transformers share: a column for each name, from a vocabulary or a hash."""
 
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lrstats.core.arrays import Array
 from lrstats.text.counting import Counts
-from lrstats.text.hashing import hashed_columns
+from lrstats.text.hashing import place
 
 
 class NamedColumns(TransformerMixin, BaseEstimator):
@@ -33,8 +32,4 @@ class NamedColumns(TransformerMixin, BaseEstimator):
         return counts.matrix
 
     def _place(self, counts: Counts) -> sp.csr_matrix:
-        if self.buckets is not None:
-            return counts.moved(hashed_columns(counts.names, self.buckets), self.buckets)
-        assert self.vocabulary_ is not None
-        columns = map(self.vocabulary_.get, counts.names.to_pylist(), repeat(-1))
-        return counts.moved(np.fromiter(columns, np.int32, len(counts.names)), len(self.vocabulary_))
+        return place(counts, getattr(self, "vocabulary_", None), self.buckets)

@@ -145,7 +145,8 @@ def _values(name: str, column: pd.Series) -> Values:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise DataError(f"The template {name!r} gave a list or a dict. It must give one value for each item.") from None
-    return codes, [f"{name}={_spelled(name, value)}" for value in distinct.tolist()]
+    values = distinct.to_numpy(object).tolist()
+    return codes, [f"{name}={value!r}" if type(value) is str else f"{name}={_spelled(name, value)}" for value in values]
 
 
 def _spelled(name: str, value: Any) -> str:
@@ -167,7 +168,6 @@ def _crossed(parts: list[Values]) -> Values:
         found, pairs = pd.factorize(codes[both] * len(other_names) + other_codes[both])
         codes = np.full(len(both), -1)
         codes[both] = found
-        names = [
-            f"{names[pair // len(other_names)]} & {other_names[pair % len(other_names)]}" for pair in pairs.tolist()
-        ]
+        own, other = (part.tolist() for part in np.divmod(pairs, max(len(other_names), 1)))
+        names = [f"{names[first]} & {other_names[second]}" for first, second in zip(own, other, strict=True)]
     return codes, names

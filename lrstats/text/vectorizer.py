@@ -8,16 +8,15 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from lrstats.core.arrays import Array
-from lrstats.core.errors import DataError, check_choice, whole_number
+from lrstats.core.errors import DataError, whole_number
 from lrstats.results.notes import announce
-from lrstats.text.column import text_column
+from lrstats.text.column import TextColumn, text_column
 from lrstats.text.counting import Counts, count_terms, document_counts, frequent, ngram_sizes
 from lrstats.text.hashing import MOST_BUCKETS
 from lrstats.text.named_columns import NamedColumns
 from lrstats.text.tokens import Tokenizer
+from lrstats.text.weighting import check_weighting, weigh
 from lrstats.text.words import normalize, tokenize
-
-WEIGHTINGS = ("count", "presence", "log", "tfidf")
 
 
 class Vectorizer(NamedColumns):
@@ -97,19 +96,22 @@ class Vectorizer(NamedColumns):
 
     def _count(self, texts: Any) -> Counts:
         self._check_options()
+        counts, tokens = count_terms(self._complete(texts), self.ngrams, self.unit, self.tokenizer, self.lowercase)
+        announce(tokens.notes)
+        return counts
+
+    @staticmethod
+    def _complete(texts: Any) -> TextColumn:
         column = text_column(texts)
         if column.missing.any():
             raise DataError(
                 f"{column.missing.sum():,} of the texts are missing (the first at position {column.missing.argmax()}). "
                 "Drop those rows, or fill them with '' to treat them as texts with no words."
             )
-        counts, tokens = count_terms(column, self.ngrams, self.unit, self.tokenizer, self.lowercase)
-        announce(tokens.notes)
-        return counts
+        return column
 
     def _check_options(self) -> None:
-        check_choice("weighting", self.weighting, WEIGHTINGS)
-        check_choice("norm", self.norm, ("auto", "l2", "l1", None))
+        check_weighting(self.weighting, self.norm)
         prunes = whole_number("min_docs", self.min_docs) > 1 or self.max_terms is not None
         if self.max_terms is not None:
             whole_number("max_terms", self.max_terms)
@@ -164,16 +166,4 @@ class Vectorizer(NamedColumns):
         return (" " if by_word else "").join(parts)
 
     def _weigh(self, counts: sp.csr_matrix) -> sp.csr_matrix:
-        values = np.ones(counts.nnz) if self.weighting == "presence" else counts.data.astype(float)
-        if self.weighting in ("log", "tfidf"):
-            np.log(values, out=values)
-            values += 1
-        if self.weighting == "tfidf":
-            assert self.idf_ is not None
-            values *= self.idf_.take(counts.indices)
-        norm = self.norm if self.norm != "auto" else "l2" if self.weighting == "tfidf" else None
-        if norm is not None and counts.nnz:
-            entries = np.diff(counts.indptr)
-            sums = np.add.reduceat(values**2 if norm == "l2" else values, counts.indptr[:-1][entries > 0])
-            values /= np.repeat(np.sqrt(sums) if norm == "l2" else sums, entries[entries > 0])
-        return sp.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
+        return weigh(counts, self.weighting, self.norm, getattr(self, "idf_", None))

@@ -4,6 +4,7 @@ _NEGATED_VERBS = "ai are ca could dare did does do had has have is might must ne
 
 NEGATION = (
     *("no", "not", "never", "none", "nobody", "nothing", "nowhere", "neither", "nor", "cannot"),
+    "n't",  # Treebanks and their tokenizers write "does n't".
     # People often leave the apostrophe out.
     *(f"{verb}{ending}" for verb in _NEGATED_VERBS.split() for ending in ("n't", "nt")),
 )

@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
@@ -54,6 +55,8 @@ def test_weights_are_repeats_without_a_penalty():
         (pd.DataFrame({"zip": ["02139", "10001"]}), "not numbers: zip"),
         (pd.DataFrame({"region": pd.Categorical([1, 7])}), "not numbers: region"),
         (pd.DataFrame({"a": [1, 2], 0: [1, 2]}), "string names"),
+        (pa.table({"zip": ["02139", "10001"]}), "not numbers: zip"),
+        (np.array([["02139"], ["10001"]]), "strings"),
         (np.ma.masked_equal([[1.0], [-99.0]], -99), "masked"),
     ],
 )

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 from sklearn.metrics import log_loss
 
 import lrstats as lr
@@ -60,3 +61,16 @@ def test_labels_are_kept():
 def test_bad_input(y, p, message):
     with pytest.raises(lr.DataError, match=message):
         lr.cross_entropy(y, p)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (7,), (4, 5, 6), (3000, 40), (50_000, 3)])
+def test_any_shape_equals_scipy(shape):
+    z = np.random.default_rng(0).normal(size=shape) * 300
+    np.testing.assert_allclose(lr.sigmoid(z.T), special.expit(z.T), rtol=1e-14, atol=1e-300)
+    for axis in np.flatnonzero(shape):
+        np.testing.assert_allclose(lr.softmax(z, axis), special.softmax(z, axis), rtol=1e-14, atol=1e-300)
+
+
+def test_columns_are_matched_by_name():
+    y, p = pd.DataFrame({"a": [1, 0], "b": [0, 1]}), pd.DataFrame({"b": [0.2, 0.6], "a": [0.8, 0.4]})
+    assert lr.cross_entropy(y, p) == pytest.approx(-np.log(0.8 * 0.6) / 2)

@@ -5,6 +5,7 @@ that version, and raise the format version for the new.
 """
 
 import base64
+import contextlib
 import copy
 import hashlib
 import json
@@ -12,6 +13,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,6 +23,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lrstats as lr
+from lrstats.classify.labelling import label_rows
+from lrstats.classify.model_file import read_model
 from lrstats.text import Vectorizer
 
 MODELS = Path(__file__).parent / "models"
@@ -114,6 +118,9 @@ def test_bad_files(content, message, tmp_path):
 
 def loads_and_predicts_or_is_refused(path, content):
     path.write_bytes(content)
+    with contextlib.suppress(lr.DataError):  # The way of `lrstats predict`.
+        labelled = label_rows(read_model(path), pd.DataFrame({"text": TEXTS}), "text", []).tidy()
+        assert labelled.probability.between(0, 1).all()
     try:
         model = lr.load_model(path)
     except lr.DataError:
@@ -142,18 +149,35 @@ def places(node, path=()):
 ODD = [None, True, -1, 0, 3, 10**30, 1e300, 0.5, "", "AAAA", "\ud800", [], [[]], [1, "a"], {}, {"a": 1}, ...]
 
 
+def altered(original, place, value):
+    """The file with one value changed, or removed if it is `...`, and a checksum that is right."""
+    document = node = copy.deepcopy(original)
+    for key in place[:-1]:
+        node = node[key]
+    node[place[-1]] = value
+    if value is ...:
+        del node[place[-1]]
+    body = json.dumps(document.get("model"), sort_keys=True, separators=(",", ":"))
+    return json.dumps(document | {"sha256": hashlib.sha256(body.encode()).hexdigest()}).encode()
+
+
 @pytest.mark.parametrize("name", ["selected", "hashed"])
 def test_every_field_with_odd_values_and_a_right_checksum(name, tmp_path):
     original = json.loads((MODELS / f"v1_{name}.json").read_bytes())
-    for number, (*route, last) in enumerate(places(original["model"], ("model",))):
+    for number, place in enumerate(places(original["model"], ("model",))):
         # The classifier's part is alike in both files, so they share its values out.
-        for value in ODD[(number + (name == "hashed")) % 2 :: 2] if "classifier" in route else ODD:
-            document = node = copy.deepcopy(original)
-            for key in route:
-                node = node[key]
-            node[last] = value
-            if value is ...:
-                del node[last]
-            body = json.dumps(document.get("model"), sort_keys=True, separators=(",", ":"))
-            document["sha256"] = hashlib.sha256(body.encode()).hexdigest()
-            loads_and_predicts_or_is_refused(tmp_path / "m", json.dumps(document).encode())
+        for value in ODD[(number + (name == "hashed")) % 2 :: 2] if "classifier" in place else ODD:
+            loads_and_predicts_or_is_refused(tmp_path / "m", altered(original, place, value))
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
+
+
+@settings(max_examples=100)
+@given(
+    st.sampled_from(list(places(json.loads(WHOLE)["model"], ("model",)))),
+    st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner)),
+)
+def test_fuzzed_values(tmp_path_factory, place, value):
+    path = tmp_path_factory.getbasetemp() / "fuzzed"
+    loads_and_predicts_or_is_refused(path, altered(json.loads(WHOLE), place, value))

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score, log_loss
-from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import lrstats as lr
@@ -86,3 +86,15 @@ def test_groups_reach_the_folds_that_choose_alpha():
 
     lr.cross_validate(make_pipeline(lr.text.Vectorizer(), Watched(alpha="cv")), texts, y, folds=2, groups=authors)
     assert chosen == pytest.approx([np.log(2)] * 2, abs=0.01)
+
+
+def test_groups_reach_a_search_inside_nested_pipelines():
+    search = GridSearchCV(lr.Classifier(), {"alpha": [1, 2]}, cv=GroupKFold(2))
+    y = np.arange(40) % 2
+    result = lr.cross_validate(make_pipeline(make_pipeline(search)), y[:, None], y, groups=np.arange(40) // 4, folds=2)
+    assert result.scores["accuracy"] == 1
+
+
+def test_a_missing_text_is_found_at_its_own_position():
+    with pytest.raises(lr.DataError, match="position 19"):
+        lr.cross_validate(make_pipeline(lr.text.Vectorizer(), lr.Classifier()), ["a"] * 19 + [None], [0, 1] * 10)

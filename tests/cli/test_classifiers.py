@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +124,7 @@ def test_predict_with_a_model_of_numbers_and_with_a_version_1_file(cli, reviews)
         ((*TRAIN[:-1], "nowhere/m.json"), "folder"),
         ((*TRAIN, "--folds", "40"), "too small for 40 folds"),
         ((*TRAIN, "--folds", "3", "--alpha", "1", "--test", "reviews.csv"), "Leave out --folds"),
+        ((*TRAIN, "--buckets", "100000000"), "67,108,864"),
         ((*TRAIN, "--ngrams", "two"), "--ngrams"),
         ((*TRAIN, "--solver", "sgd", "--learning-rate", "1000"), "diverges"),
         ((*TRAIN, "--test", "absent.csv"), "absent.csv"),
@@ -160,3 +163,15 @@ def test_texts_that_all_look_like_numbers_are_labelled(cli, reviews):
         "b",
         "a",
     ]
+
+
+@pytest.mark.parametrize("options", [(), ("--select", "9"), ("--buckets", "64", "--weighting", "log")])
+def test_predict_gives_what_the_loaded_model_gives(cli, reviews, options):
+    cli(*TRAIN, "--alpha", "0.1", *options)
+    found = pd.DataFrame(json.loads(cli("predict", "m.json", "reviews.csv", "--format=json").out))
+    np.testing.assert_array_equal(found[["p_0", "p_1"]], lr.load_model("m.json").predict_proba(reviews.text))
+
+
+def test_predict_does_not_wait_for_scikit_learn():
+    code = "import sys; from lrstats.cli import main; sys.exit(main(sys.argv[1:]) or 'sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, "predict", STORED, "reviews.csv"], check=True, capture_output=True)

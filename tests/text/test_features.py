@@ -172,3 +172,7 @@ def test_any_file_gives_counts_or_a_data_error(tmp_path, content):
 def test_any_entry_finds_itself_or_is_refused(entry):
     with contextlib.suppress(lr.DataError):
         assert counts([entry], [entry])[0] >= 1
+
+
+def test_negation_as_treebanks_split_it():
+    assert features(["it does n't , and ca n't"]).negation[0] == 2

@@ -1,0 +1,28 @@
+"""From counts of terms to the values that a classifier sees."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from lrstats.core.arrays import Array
+from lrstats.core.errors import check_choice
+
+
+def check_weighting(weighting: str, norm: str | None) -> None:
+    check_choice("weighting", weighting, ("count", "presence", "log", "tfidf"))
+    check_choice("norm", norm, ("auto", "l2", "l1", None))
+
+
+def weigh(counts: sp.csr_matrix, weighting: str, norm: str | None, idf: Array | None) -> sp.csr_matrix:
+    values = np.ones(counts.nnz) if weighting == "presence" else counts.data.astype(float)
+    if weighting in ("log", "tfidf"):
+        np.log(values, out=values)
+        values += 1
+    if weighting == "tfidf":
+        assert idf is not None
+        values *= idf.take(counts.indices)
+    norm = norm if norm != "auto" else "l2" if weighting == "tfidf" else None
+    if norm is not None and counts.nnz:
+        entries = np.diff(counts.indptr)
+        sums = np.add.reduceat(values**2 if norm == "l2" else values, counts.indptr[:-1][entries > 0])
+        values /= np.repeat(np.sqrt(sums) if norm == "l2" else sums, entries[entries > 0])
+    return sp.csr_matrix((values, counts.indices, counts.indptr), counts.shape)
