@@ -71,6 +71,10 @@ class Model:
         pairs = [item.partition("=") for item in _all_names(self.reference)]
         if any(not equals for _, equals, _ in pairs):
             raise DataError("--reference takes a column and its level, as in race=white.")
+        if len({column.strip() for column, *_ in pairs}) < len(pairs):
+            raise DataError("--reference names a column twice. Give each factor one reference level.")
+        if not all(map(names, self.cluster)):
+            raise DataError("--cluster is empty. Name a column, or leave it out.")
         return {
             **vars(self),
             "order": None if self.order is None else names(self.order),

@@ -111,8 +111,8 @@ def _survey(parts: Source[Part], options: Options, rows: int) -> tuple[Groups, l
             raise DataError(f"The design has one sampling unit, {listing(options.cluster)}. It needs several.")
         lonely = listing(map(label, strata.values[0][units < 2].tolist()))
         raise DataError(
-            f"In {options.strata}, the stratum {lonely} has one sampling unit, so its variance cannot be estimated. "
-            "Merge it with a similar stratum."
+            f"In {options.strata}, {'each of the strata' if (units < 2).sum() > 1 else 'the stratum'} {lonely} has one "
+            "sampling unit, so its variance cannot be estimated. Merge it with a similar stratum."
         )
     numberings, stratum_of_unit = [strata], None
     if options.cluster:

@@ -70,7 +70,8 @@ def parse_expression(text: str) -> Expression:
         tree = ast.parse(_TOKEN.sub(rewrite, text).strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
-        raise DataError(f"Cannot read {text!r}: {reason}. Put backticks round a name with spaces or signs.") from None
+        fix = "Put backticks round a name with spaces or signs" + ", and compare with ==" * ("=" in text) + "."
+        raise DataError(f"Cannot read {text!r}: {reason}. {fix}") from None
     node = _Reader(text, names).node(tree, 0)
     return Expression(_STAND_IN.sub(lambda match: names[int(match[1])], ast.unparse(tree)), node)
 
@@ -132,6 +133,8 @@ class _Reader:
     def options(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> tuple[Any, ...]:
         if name == "offset":
             raise self.refuse("name the column in offset= instead")
+        if name == "cbind":
+            raise self.refuse("give events and non-events a row each, with their counts in freq_weights=")
         if name in FUNCTIONS:
             raise self.refuse(f"{name}() takes {len(FUNCTIONS[name].partials)} unnamed argument(s)")
         if name != "C" and name not in LEARNED:

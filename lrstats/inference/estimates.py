@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 from lrstats.core.arrays import Array
 from lrstats.inference.distributions import chi2_p, critical_value, joint_f_holds, rao_scott_p, two_sided_p
 
+MOST_UNDERSTATED = 1.25  # A variance this many times too small takes a 5% test to 8%.
 _NO_VARIANCE = 1e-12  # A design effect this small is rounding error.
 
 
@@ -29,7 +30,8 @@ class Estimates:
     root · rootᵀ is the model-based covariance, and `inflation` is a sandwich on that scale, or None. Kept apart, they
     lose no precision when estimates are highly correlated, and the inflation's eigenvalues are design effects.
     An estimate with no error has NaN in its row of `root`. `df` is infinite for z and χ². Unless
-    `conventional`, a joint test on few df is adjusted to hold its level.
+    `conventional`, a joint test on few df is adjusted to hold its level, and an estimate that leans on the `blind`
+    directions, which are orthonormal on the scale of `root` and informed by one cluster each, gets no test.
     """
 
     names: list[str]
@@ -38,6 +40,7 @@ class Estimates:
     inflation: Array | None = None
     df: float = np.inf
     conventional: bool = False
+    blind: Array | None = None
 
     @cached_property
     def se(self) -> Array:
@@ -47,6 +50,18 @@ class Estimates:
         variance = np.einsum("kp,kp->k", self.root @ self.inflation, self.root)
         return np.sqrt(np.where(variance >= _NO_VARIANCE * modelled, variance, np.nan))
 
+    @cached_property
+    def lone(self) -> Array:
+        """Which estimates rest on a single cluster, and so have too small an error."""
+        if self.blind is None:
+            return np.zeros(len(self.values), dtype=bool)
+        return is_understated(np.square(self.root @ self.blind).sum(axis=1), np.square(self.root).sum(axis=1))
+
+    @property
+    def trusted_se(self) -> Array:
+        """The errors that tests and intervals may use."""
+        return self.se if self.conventional else np.where(self.lone, np.nan, self.se)
+
     @property
     def covariance(self) -> Array:
         square = (self.root if self.inflation is None else self.root @ self.inflation) @ self.root.T
@@ -54,8 +69,9 @@ class Estimates:
 
     def columns(self, level: float = 0.95) -> dict[str, Array]:
         """The columns of a tidy table, from `estimate` on."""
-        margin = critical_value(level, self.df) * self.se
-        statistic = self.values / np.where(self.se > 0, self.se, np.nan)
+        se = self.trusted_se
+        margin = critical_value(level, self.df) * se
+        statistic = self.values / np.where(se > 0, se, np.nan)
         return {
             "estimate": self.values.copy(),
             "std_error": self.se.copy(),
@@ -82,6 +98,10 @@ class Estimates:
         if self.inflation is None:
             statistic = float(z[given:] @ z[given:])
             return Wald(statistic, chi2_p(statistic, count, self.df), np.ones(count))
+        if self.blind is not None and not self.conventional:
+            unseen = normals[:, given:].T @ self.blind
+            if is_understated(np.linalg.eigvalsh(unseen @ unseen.T)[-1], 1.0):
+                return Wald(np.nan, np.nan, None)
         inflation = normals.T @ self.inflation @ normals
         design_effects = np.linalg.eigvalsh(inflation)
         if len(z) > self.df or design_effects[0] < _NO_VARIANCE * max(1.0, design_effects[-1]):
@@ -93,3 +113,8 @@ class Estimates:
         # Inverting a covariance from few clusters magnifies its noise. Rao and Scott's Wald test does not invert it.
         p = rao_scott_p(float(z[given:] @ z[given:]), np.linalg.eigvalsh(inflation[given:, given:]), self.df)
         return Wald(statistic, p, design_effects, adjusted=True)
+
+
+def is_understated(unseen: Array, whole: Array | float) -> Array:
+    """Whether a sandwich that misses this much of the whole variance is too small."""
+    return whole > MOST_UNDERSTATED * (whole - unseen)

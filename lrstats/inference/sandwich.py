@@ -14,7 +14,6 @@ from lrstats.inference.jackknife import jackknife_steps
 from lrstats.inference.scores import Batch, Scores
 
 JACKKNIFE_BELOW = 500
-MOST_UNDERSTATED = 1.25  # A variance this many times too small takes a 5% test to 8%.
 _BATCH_CELLS = 2**23
 
 

@@ -1,10 +1,13 @@
 """The result of one hypothesis test."""
 
 import math
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from lrstats.core.errors import counted
+from lrstats.core.errors import counted, listing
+from lrstats.inference.estimates import Estimates
 from lrstats.results.grid import Block
 from lrstats.results.notes import Caution
 from lrstats.results.numbers import number, p_equals
@@ -55,6 +58,19 @@ class TestResult(Result):
         basis = "" if math.isinf(self.denominator_df) else f" (on {self.denominator_df:,.0f} denominator df)"
         result = f"χ²({self.df}) = {number(self.statistic)}, {p_equals(self.p_value)}{basis}"
         return [f"{self.method} of {self.hypothesis}\n{result}"]
+
+
+def sandwich_gaps(estimates: Estimates) -> Iterator[Caution]:
+    """Notes on the estimates whose variance the clusters understate, or do not show at all."""
+    names = np.array(estimates.names, dtype=object)
+    if estimates.lone.any():
+        verdict = "Do not trust the test of" if estimates.conventional else "No test or interval for"
+        yield Caution(
+            f"{verdict} {listing(names[estimates.lone])}: what rests on a single cluster has too small an error. "
+            "Merge that cluster's level with another, or cluster more finely."
+        )
+    if (unseen := np.isnan(estimates.se) & np.isfinite(estimates.root).all(axis=1) & ~estimates.lone).any():
+        yield Caution(f"No error for {listing(names[unseen])}: the clusters hold no information on the variance.")
 
 
 def too_little_rank(what: str, count: int) -> Caution:

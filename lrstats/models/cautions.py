@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from lrstats.core.errors import counted, listing
-from lrstats.design.factors import Numeric
+from lrstats.design.codes import slope_notes
 from lrstats.design.formula import term_name
 from lrstats.inference.distributions import joint_f_holds
-from lrstats.inference.test_result import too_little_rank
+from lrstats.inference.test_result import sandwich_gaps, too_little_rank
 from lrstats.models.solution import Solution, separation_remedy
 from lrstats.models.term_tests import dropping, run_tests, wald_of
 from lrstats.results.notes import Caution
@@ -20,19 +20,8 @@ _MOST_LISTED = 6
 
 
 def notes_on(solution: Solution) -> list[str]:
-    found = (_slopes, _collinearity, _separation, _sandwich, _hauck_donner)
-    return [*solution.design.notes, *(note for find in found for note in find(solution))]
-
-
-def _slopes(solution: Solution) -> Iterator[str]:
-    design, codes = solution.design, []
-    for factor in design.encoder.factors:
-        if isinstance(factor, Numeric) and factor.node.op == "column":
-            values = design.summaries[factor.node.value].values or ()
-            if len(values) > 2 and all(value.is_integer() for value in values):
-                codes.append(f"{factor.name} ({len(values)} values)")
-    if codes:
-        yield f"Entered as slopes: {listing(codes, most=20)}. Name any whose numbers are only codes in factors=."
+    found = (_collinearity, _separation, _sandwich, _hauck_donner)
+    return [*solution.design.notes, *slope_notes(solution.design), *(note for find in found for note in find(solution))]
 
 
 def _collinearity(solution: Solution) -> Iterator[str]:
@@ -85,14 +74,7 @@ def _sandwich(solution: Solution) -> Iterator[str]:
     if inflation.was_repaired:
         yield Caution("The two-way covariance had negative eigenvalues, which were set to zero.")
     finite = solution.limits == 0
-    if names := [solution.estimates.names[j] for j in np.flatnonzero(solution.lone_weights)]:
-        consequence = "do not trust its test" if solution.is_conventional else "it gets no test or interval"
-        yield Caution(
-            f"A weight that rests on a single cluster has too small an error, so {consequence}: {listing(names)}. "
-            "To test one, merge its level with another or cluster more finely."
-        )
-    if names := [solution.estimates.names[j] for j in np.flatnonzero(finite & np.isnan(solution.estimates.se))]:
-        yield Caution(f"No error for {listing(names)}: the clusters hold no information on their variance.")
+    yield from sandwich_gaps(solution.estimates)
     if covariance.groups.survey and covariance.method == "jackknife" and not solution.is_conventional:
         yield (
             "A few sampling units hold much of the information, which makes linearised errors too small, so these are "

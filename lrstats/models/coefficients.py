@@ -10,7 +10,7 @@ from lrstats.core.errors import check_choice
 from lrstats.inference.distributions import critical_value, two_sided_p
 from lrstats.inference.profile import finite_bound, profile_bounds
 from lrstats.models.solution import Solution
-from lrstats.models.term_tests import Restriction, TermTest, finish_test
+from lrstats.models.term_tests import Restriction, TermTest, finish_test, whole_theta
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Coefficients:
         firth = self.solution.optimum.firth
         interval = interval if interval is not None else "profile" if firth else "wald"
         check_choice("interval", interval, ("wald", "profile"))
-        columns = self.solution.testable.columns(level) | {"std_error": self.solution.estimates.se.copy()}
+        columns = self.solution.estimates.columns(level)
         if firth:
             columns.update(statistic=self._signed_roots.copy(), p_value=two_sided_p(self._signed_roots, np.inf))
         if interval == "profile":
@@ -39,7 +39,7 @@ class Coefficients:
         if not len(restriction.tested):
             return TermTest(0, np.nan, np.nan, 0.0, np.nan)
         height = solution.optimum.afresh_within(restriction.constraints).height
-        return finish_test(solution, restriction, solution.optimum, solution.inflation.matrix, height)
+        return finish_test(solution, restriction, solution.optimum, whole_theta(solution), height)
 
     @cached_property
     def _signed_roots(self) -> Array:
@@ -50,8 +50,8 @@ class Coefficients:
 
     def _profile(self, critical: float) -> Array:
         """Under a sandwich, the cut-off grows with each weight's design effect, which inverts the Rao–Scott test."""
-        solution, estimates = self.solution, self.solution.testable
-        targets = critical * estimates.se / np.linalg.norm(estimates.root, axis=1)
+        solution, estimates = self.solution, self.solution.estimates
+        targets = critical * estimates.trusted_se / np.linalg.norm(estimates.root, axis=1)
         bounds, known = np.full((len(targets), 2), np.nan), np.isfinite(targets)
         bounds[known] = profile_bounds(solution.optimum, solution.weights.loadings[known], targets[known])
         for j in () if solution.covariance.is_sandwich else np.flatnonzero(np.isinf(solution.limits)):

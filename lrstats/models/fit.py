@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lrstats.core.errors import check_choice
 from lrstats.design.formula import term_name
 from lrstats.inference.hypotheses import wald_test
 from lrstats.inference.test_result import TestResult, too_little_rank
@@ -73,6 +74,7 @@ class Fit(Result):
         interval : {"wald", "profile"}, optional
             By default Wald's, or the profile likelihood's for a Firth fit.
         """
+        check_choice("odds", odds, (True, False))
         weights, columns = self.solution.weights, self.coefficients.columns(level, interval)
         if odds:
             with np.errstate(over="ignore"):
@@ -96,7 +98,7 @@ class Fit(Result):
 
         Weights go by their names in `coef`; in a multinomial model, as ``outcome:term``.
         """
-        return wald_test(self.solution.testable, hypothesis)
+        return wald_test(self.solution.estimates, hypothesis)
 
     def predict(self, data: Any = None, interval: bool = False, level: float = 0.95) -> pd.Series | pd.DataFrame:
         """Probabilities, with a row for every row given and with its index.
@@ -110,6 +112,7 @@ class Fit(Result):
         level : float
             The interval's confidence level.
         """
+        check_choice("interval", interval, (True, False))
         return prediction.predict(self.solution, data, interval, level)
 
     def effects(self, variables: Any = None, by: Any = None, at: Any = None) -> Effects:

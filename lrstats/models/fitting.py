@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lrstats.core.errors import DataError
 from lrstats.design.design import check_references, make_design, sample_for
 from lrstats.design.formula import Formula, parse_formula
 from lrstats.design.options import Options
@@ -91,7 +92,7 @@ def mlogit(formula: str, data: Any, *, base: Any = None, **options: Any) -> Fit:
     Fit
         Its weights have an (outcome, term) index.
     """
-    return fit_model(formula, data, family="multinomial", base=base, **options)
+    return _fit_family("multinomial", formula, data, base=base, **options)
 
 
 def ologit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **options: Any) -> Fit:
@@ -111,7 +112,13 @@ def ologit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **opt
     Fit
         A positive weight makes higher values more likely. Cut points are named ``low|medium``.
     """
-    return fit_model(formula, data, family="ordinal", order=order, **options)
+    return _fit_family("ordinal", formula, data, order=order, **options)
+
+
+def _fit_family(own: str, formula: str, data: Any, /, **given: Any) -> Fit:
+    if given.setdefault("family", own) != own:
+        raise DataError(f"This function fits {own} models. Leave family= out, or use logit, mlogit or ologit.")
+    return fit_model(formula, data, **given)
 
 
 def fit_model(formula: str, data: Any, **given: Any) -> Fit:

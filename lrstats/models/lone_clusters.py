@@ -1,6 +1,9 @@
-"""Weights that rest on a single cluster. No clustered covariance can tell their variance, and all understate it."""
+"""What only one cluster informs. The fit absorbs that cluster's residual, so no sandwich sees the variance there."""
+
+from functools import partial
 
 import numpy as np
+from scipy.linalg import orth
 
 from lrstats.core.arrays import Array
 from lrstats.core.rows import Rows
@@ -9,21 +12,41 @@ from lrstats.design.design import Design
 from lrstats.design.expressions import numbers
 from lrstats.design.factors import Levels
 from lrstats.design.functions import CONDITIONS
-from lrstats.solve.predictors import Parameters
+from lrstats.inference.scores import Scores
+from lrstats.solve.optimum import Optimum
+
+_NOTHING = 1e-9
 
 
-def lone_parameters(design: Design, parameters: Parameters, nonzero_in_one: Array | None) -> Array:
-    """Which of θ belong to a column that is nonzero in one cluster only, or that is compared with such a cluster."""
+def blind_directions(
+    design: Design, optimum: Optimum, scores: Scores, root: Array, nonzero_in_one: Array | None
+) -> Array | None:
+    """`Estimates.blind`: the moves of θ that change one cluster's rows only, on the scale of `root`.
+
+    They are those of a column that is nonzero in one cluster, and those of a baseline that lies in one.
+    """
     if nonzero_in_one is None:
-        return np.zeros(parameters.size, dtype=bool)
-    lone = _factors_with_a_lone_baseline(design)
-    recipes = enumerate(design.encoder.recipes)
-    columns = [j for j, recipe in recipes if any(f in lone for f, _ in recipe.levels + recipe.numbers)]
-    return nonzero_in_one | np.isin(parameters.columns, columns)
+        return None
+    found = []
+    if nonzero_in_one.any():
+        others = root[~nonzero_in_one]
+        if optimum.cone is not None:  # Moves that only separated rows feel come free.
+            flat = orth(optimum.cone.null[~nonzero_in_one])
+            others = others - flat @ (flat.T @ others)
+        _, sizes, directions = np.linalg.svd(others)
+        found.append(directions[np.count_nonzero(sizes > _NOTHING * np.abs(root).max()) :].T)
+    for grouping, cluster in _lone_baselines(design):
+        values, vectors = np.linalg.eigh(root.T @ scores.outer(partial(_outside, grouping, cluster)) @ root)
+        found.append(vectors[:, values < _NOTHING * values[-1]])
+    return orth(np.hstack(found), 1e-5) if found else None
 
 
-def _factors_with_a_lone_baseline(design: Design) -> set[int]:
-    """Factors whose reference level is in one cluster, and two-valued columns with either value in one."""
+def _outside(grouping: int, cluster: int, rows: Rows) -> Array:
+    return (rows.groups[grouping] != cluster).astype(float)
+
+
+def _lone_baselines(design: Design) -> set[tuple[int, int]]:
+    """The groupings and clusters that hold a whole reference level, or all of one value of a two-valued column."""
     factors, learned = design.encoder.factors, design.encoder.learned
     baselines: list[tuple[int, float]] = []
     for f, factor in enumerate(factors):
@@ -35,7 +58,7 @@ def _factors_with_a_lone_baseline(design: Design) -> set[int]:
             baselines.append((f, 0.0))
     if not baselines or design.options.groups is not None:
         return set()
-    groupings = slice(1, 2) if design.groups.survey else slice(2)
+    groupings = [1] if design.groups.survey else range(len(design.options.cluster))
 
     def clusters(rows: Rows) -> Span:
         low, high = [], []
@@ -45,9 +68,9 @@ def _factors_with_a_lone_baseline(design: Design) -> set[int]:
                 at = factor.codes(rows.variables, learned) == baseline
             else:
                 at = numbers(factor.node, rows.variables, learned) == baseline
-            low.append([ids[at].min(initial=2**31 - 1) for ids in rows.groups[groupings]])
-            high.append([ids[at].max(initial=-1) for ids in rows.groups[groupings]])
+            low.append([rows.groups[k][at].min(initial=2**31 - 1) for k in groupings])
+            high.append([rows.groups[k][at].max(initial=-1) for k in groupings])
         return Span(np.array(low), np.array(high))
 
     span = design.rows.sum(clusters)
-    return {f for (f, _), same in zip(baselines, span.low == span.high, strict=True) if same.any()}
+    return {(groupings[k], int(span.low[b, k])) for b, k in np.argwhere(span.low == span.high)}

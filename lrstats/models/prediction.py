@@ -19,6 +19,7 @@ from lrstats.design.ranges import undefined_column, undefined_rows
 from lrstats.design.sample import Selection, select_rows
 from lrstats.design.spread import undefined_values
 from lrstats.inference.distributions import critical_value
+from lrstats.inference.estimates import is_understated
 from lrstats.io.frames import Loaded, load, opened
 from lrstats.io.large import streamed
 from lrstats.models.solution import Solution
@@ -41,6 +42,7 @@ class Forecaster:
     inflation: Array | None
     cone: Cone | None
     dependence: Array
+    blind: Array | None
 
     @classmethod
     def of(cls, solution: Solution) -> "Forecaster":
@@ -53,6 +55,7 @@ class Forecaster:
             solution.inflation.matrix,
             optimum.cone,
             solution.basis.dependence.T,
+            None if solution.is_conventional else solution.estimates.blind,
         )
 
     def eta(self, matrix: BlockMatrix, offset: Array | None) -> Array:
@@ -84,10 +87,13 @@ class Forecaster:
         wide = self.predictors.widen(matrix)
         eta = self.eta(wide, offset)
         log_odds, slopes = self.family.class_log_odds(eta)
-        variance = np.zeros_like(probability)
-        for (a, b), form in zip(self._pairs, self._forms, strict=True):
-            variance += (1 if a == b else 2) * slopes(a) * slopes(b) * wide.quadratic(form)
-        margin = critical * np.sqrt(np.maximum(variance, 0.0))
+        variances = np.zeros((len(self._forms), *probability.shape))
+        for variance, forms in zip(variances, self._forms, strict=True):
+            for (a, b), form in zip(self._pairs, forms, strict=True):
+                variance += (1 if a == b else 2) * slopes(a) * slopes(b) * wide.quadratic(form)
+        margin = critical * np.sqrt(np.maximum(variances[0], 0.0))
+        if self.blind is not None:
+            margin[is_understated(*variances[1:])] = np.nan
         margin[np.isnan(probability) | (False if diverging is None else diverging)] = np.nan
         return np.stack([probability, expit(log_odds - margin), expit(log_odds + margin)])
 
@@ -101,9 +107,12 @@ class Forecaster:
         ]
 
     @cached_property
-    def _forms(self) -> list[Gram]:
-        covariance = (self.root if self.inflation is None else self.root @ self.inflation) @ self.root.T
-        return self.predictors.forms(self._pairs, covariance)
+    def _forms(self) -> list[list[Gram]]:
+        """For the covariance and, if it has `blind` directions, for their part of the model's and for the whole."""
+        covariances = [(self.root if self.inflation is None else self.root @ self.inflation) @ self.root.T]
+        if self.blind is not None:
+            covariances += [root @ root.T for root in (self.root @ self.blind, self.root)]
+        return [self.predictors.forms(self._pairs, covariance) for covariance in covariances]
 
     def _take_limits(self, scores: Array, wide: BlockMatrix, cone: Cone) -> Array:
         """Send the scores where the diverging weights take them, and say which rows that touched."""

@@ -1,6 +1,6 @@
 """A design, solved: the optimum, the weights on the user's scale, and their covariance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,9 @@ from lrstats.core.rows import pilot
 from lrstats.design.design import Design
 from lrstats.design.formula import term_name
 from lrstats.inference.conditional_scores import scores_at
-from lrstats.inference.estimates import Estimates
-from lrstats.inference.sandwich import MOST_UNDERSTATED, Covariance, Inflation
-from lrstats.models.lone_clusters import lone_parameters
+from lrstats.inference.estimates import MOST_UNDERSTATED, Estimates
+from lrstats.inference.sandwich import Covariance, Inflation
+from lrstats.models.lone_clusters import blind_directions
 from lrstats.models.weights import Weights, name_weights
 from lrstats.solve.basis import Basis, find_basis
 from lrstats.solve.inverse import orthonormal
@@ -27,10 +27,7 @@ _THRIFT_FROM = 2e7  # Multiplications in an information matrix.
 
 @dataclass(frozen=True)
 class Solution:
-    """`limits` is 0 for a finite weight, ±inf for one that diverges, and NaN for one that has no value.
-
-    `lone` marks the part of θ that rests on a single cluster.
-    """
+    """`limits` is 0 for a finite weight, ±inf for one that diverges, and NaN for one that has no value."""
 
     design: Design
     basis: Basis
@@ -41,23 +38,11 @@ class Solution:
     covariance: Covariance
     inflation: Inflation
     estimates: Estimates
-    lone: Array
 
     @property
     def is_conventional(self) -> bool:
         """Naming a covariance asks for the conventional tests, even where they do not hold their level."""
         return self.estimates.conventional
-
-    @property
-    def lone_weights(self) -> Array:
-        return (self.limits == 0) & np.any(self.weights.loadings[:, self.lone], axis=1)
-
-    @property
-    def testable(self) -> Estimates:
-        """The estimates, with no error for those that get no test or interval."""
-        if self.is_conventional or not self.lone.any():
-            return self.estimates
-        return replace(self.estimates, root=np.where(self.lone_weights[:, None], np.nan, self.estimates.root))
 
     @cached_property
     def loglik(self) -> float:
@@ -114,9 +99,9 @@ def conclude(
     inflation = covariance.inflation(scores, optimum.inverse.root, finite)
     root[limits != 0] = np.nan
     values, conventional = weights.loadings @ optimum.theta + limits, design.options.vcov is not None
-    estimates = Estimates(weights.names, values, root, inflation.matrix, covariance.df, conventional)
-    lone = lone_parameters(design, parameters, inflation.lone)
-    return Solution(design, basis, parameters, optimum, weights, limits, covariance, inflation, estimates, lone)
+    blind = blind_directions(design, optimum, scores, optimum.inverse.root, inflation.lone)
+    estimates = Estimates(weights.names, values, root, inflation.matrix, covariance.df, conventional, blind)
+    return Solution(design, basis, parameters, optimum, weights, limits, covariance, inflation, estimates)
 
 
 def _maximise(design: Design) -> tuple[Basis, Parameters, Optimum]:

@@ -11,6 +11,7 @@ from lrstats.core.errors import listing
 from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.distributions import chi2_p, rao_scott_p
 from lrstats.inference.estimates import Estimates, Wald
+from lrstats.models.lone_clusters import blind_directions
 from lrstats.models.small_samples import bartlett_factor
 from lrstats.models.solution import Solution
 from lrstats.results.notes import Caution
@@ -59,33 +60,34 @@ def run_tests(solution: Solution, restrictions: Sequence[Restriction]) -> list[T
             by_model.setdefault(restriction.constraints[: restriction.given].tobytes(), []).append(position)
     for positions in by_model.values():
         constraints, given = restrictions[positions[0]]
-        larger, inflation = solution.optimum, solution.inflation.matrix
+        larger, theta = solution.optimum, whole_theta(solution)
         if given:
             larger = larger.within(constraints[:given])
-            inflation = solution.covariance.inflation(
-                scores_at(larger.likelihood, larger.theta), larger.inverse.root
-            ).matrix
+            theta = _theta_at(solution, larger, larger.inverse.root)
         heights = larger.heights_within([restrictions[position].tested for position in positions])
         for position, height in zip(positions, heights, strict=True):
-            results[position] = finish_test(solution, restrictions[position], larger, inflation, height)
+            results[position] = finish_test(solution, restrictions[position], larger, theta, height)
     return results
 
 
+def whole_theta(solution: Solution) -> Estimates:
+    """θ with its covariance."""
+    return replace(solution.estimates, names=[], values=solution.optimum.theta, root=solution.optimum.inverse.root)
+
+
 def finish_test(
-    solution: Solution, restriction: Restriction, larger: Optimum, inflation: Array | None, height: float
+    solution: Solution, restriction: Restriction, larger: Optimum, theta: Estimates, height: float
 ) -> TermTest:
-    """Both tests, once the `height` of the restricted model is known."""
+    """Both tests, once the `height` of the restricted model is known. `theta` is that of the `larger` one."""
     count, df, ratio = len(restriction.tested), solution.covariance.df, max(0.0, 2 * (larger.height - height))
     wald = wald_of(solution, restriction)
-    if inflation is None:
+    if theta.inflation is None:
         factor = bartlett_factor(solution, larger, restriction.tested)
         return TermTest(count, wald.statistic, wald.p_value, ratio, chi2_p(ratio / factor, count), factor)
-    if _rests_on_one_cluster(solution, restriction):
-        design_effects = None
-    elif _diverges(larger, restriction.tested):
+    if _diverges(larger, restriction.tested):
         design_effects = _design_effects_under_null(solution, larger, restriction.tested)
     else:
-        design_effects = _wald(solution, larger, inflation, Restriction(restriction.tested)).design_effects
+        design_effects = _wald(theta, restriction.tested).design_effects
     p = np.nan if design_effects is None else rao_scott_p(ratio, design_effects, df)
     return TermTest(count, wald.statistic, wald.p_value, ratio, p)
 
@@ -102,21 +104,19 @@ def correction_notes(tests: Mapping[str, TermTest]) -> list[Caution]:
 def wald_of(solution: Solution, restriction: Restriction) -> Wald:
     if not len(restriction.tested) or _diverges(solution.optimum, restriction.constraints):
         return _NO_WALD
-    if _rests_on_one_cluster(solution, restriction):
-        return _NO_WALD
-    return _wald(solution, solution.optimum, solution.inflation.matrix, restriction)
+    return _wald(whole_theta(solution), *restriction)
 
 
-def _wald(solution: Solution, optimum: Optimum, inflation: Array | None, restriction: Restriction) -> Wald:
-    rows = restriction.constraints
-    tested = replace(
-        solution.estimates, values=rows @ optimum.theta, root=rows @ optimum.inverse.root, inflation=inflation
-    )
-    return tested.wald(given=restriction.given)
+def _wald(theta: Estimates, constraints: Array, given: int = 0) -> Wald:
+    return replace(theta, values=constraints @ theta.values, root=constraints @ theta.root).wald(given=given)
 
 
-def _rests_on_one_cluster(solution: Solution, restriction: Restriction) -> bool:
-    return not solution.is_conventional and bool((np.abs(restriction.tested[:, solution.lone]) > 1e-9).any())
+def _theta_at(solution: Solution, optimum: Optimum, root: Array) -> Estimates:
+    """θ at a restricted optimum, with the solution's kind of covariance."""
+    scores = scores_at(optimum.likelihood, optimum.theta)
+    inflation = solution.covariance.inflation(scores, root)
+    blind = blind_directions(solution.design, optimum, scores, root, inflation.lone)
+    return replace(whole_theta(solution), values=optimum.theta, root=root, inflation=inflation.matrix, blind=blind)
 
 
 def _diverges(optimum: Optimum, constraints: Array) -> bool:
@@ -127,7 +127,4 @@ def _design_effects_under_null(solution: Solution, larger: Optimum, tested: Arra
     """A diverging weight has no sandwich at the estimate. Under the null, the restricted fit gives the same one."""
     smaller = larger.within(tested)
     root = smaller.released(tested, larger.constraints)
-    if root is None:
-        return None
-    inflation = solution.covariance.inflation(scores_at(smaller.likelihood, smaller.theta), root).matrix
-    return Estimates([], np.zeros(len(tested)), tested @ root, inflation, solution.covariance.df).wald().design_effects
+    return None if root is None else _wald(_theta_at(solution, smaller, root), tested).design_effects

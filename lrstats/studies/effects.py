@@ -19,6 +19,8 @@ from lrstats.results.notes import Caution
 from lrstats.results.result import Result, present, record
 from lrstats.studies.influence import ChangeScores
 
+_ROUNDING = 1e-6  # As a share of an effect's error.
+
 
 @record
 class StudyEffects(Result):
@@ -72,16 +74,24 @@ class Changes(Averages):
 def changes(names: Sequence[str], models: Sequence[tuple[Solution, Plan, Effects]]) -> Changes:
     each, last = [effects.estimates for *_, effects in models], models[-1][2]
     values = np.array([estimates.values for estimates in each])
-    has_error = np.array([np.isfinite(estimates.root).all(axis=1) for estimates in each])
+    has_error = np.array(
+        [np.isfinite(estimates.root).all(axis=1) & (estimates.conventional | ~estimates.lone) for estimates in each]
+    )
     known = (has_error[1:] & has_error[:-1]).ravel()
     root = np.full((len(known), max(1, known.sum())), np.nan)
     if known.any():
         root[known] = _root(_covariance(models, known))
+    # Controls that add nothing to the model leave only rounding error, in the change and in its error alike.
+    moved, scale = np.diff(values, axis=0).ravel(), np.ravel([np.linalg.norm(own.root, axis=1) for own in each[1:]])
+    idle = np.hypot(moved, np.linalg.norm(root, axis=1)) < _ROUNDING * scale
+    moved[idle], root[idle] = 0.0, np.nan
     rows = [f"{model}: {name}" if len(last.names) > 1 else model for model in names[1:] for name in last.names]
-    estimates = Estimates(rows, np.diff(values, axis=0).ravel(), root, None, last.estimates.df)
+    estimates = Estimates(rows, moved, root, None, last.estimates.df)
     notes: list[str] = [] if rows else ["The study has no controls, so there is no change to test."]
     if lacking := [name for name, error in zip(rows, estimates.se, strict=True) if not error > 0]:
-        notes.append(Caution(f"No test of the change at {listing(lacking)}: it, or one of its effects, has no error."))
+        notes.append(
+            Caution(f"No test of the change at {listing(lacking)}: it, or one of its effects, has no sound error.")
+        )
     labels = {column: own * (len(names) - 1) for column, own in last._labels.items()}
     classical = not models[-1][0].covariance.is_sandwich
     return Changes(

@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 def blocks(steps: Sequence[Step], changes: Changes) -> list[Block]:
     solution = steps[-1].fit.solution
-    question = f"{model_name(solution)}: is {_focus(steps)} associated with {solution.design.outcome.name}?"
+    question = f"{model_name(solution)}: {_verb(steps)} {_focus(steps)} associated with {solution.design.outcome.name}?"
     added = [f"{step.name}: adds {listing(map(term_name, step.added), most=12)}." for step in steps[1:]]
     heading = "\n".join([question, *description(solution), *added])
     return [heading, _narrowed(_effects_table(steps, changes)), _narrowed(_odds_table(steps)), verdict(steps)]
@@ -53,11 +53,12 @@ def blocks(steps: Sequence[Step], changes: Changes) -> list[Block]:
 def verdict(steps: Sequence[Step]) -> str:
     first, last = steps[0], steps[-1]
     focus, outcome = _focus(steps), last.fit.solution.design.outcome.name
-    verb = "are" if len(first.added) > 1 else "is"
-    controls = listing(term_name(term) for step in steps[1:] for term in step.added)
+    verb, aside = _verb(steps), _containing(steps)
+    controls = listing(term_name(term) for step in steps[1:] for term in step.added if term not in aside)
     given = f" after controlling for {controls}" if controls else ""
+    given += f", leaving aside {listing(map(term_name, aside))}" if aside else ""
     if np.isnan(last.test.lr_p):
-        return f"Whether {focus} {verb} associated with {outcome}{given} cannot be tested with so few clusters."
+        return f"Whether {focus} {verb} associated with {outcome}{given} cannot be tested: too few clusters bear on it."
     evidence = f"({_size(last)}likelihood-ratio {p_equals(last.test.lr_p)})"
     if last.test.lr_p >= ALPHA:
         alone = f", though there is without controls ({p_equals(first.test.lr_p)})" if first.test.lr_p < ALPHA else ""
@@ -70,6 +71,15 @@ def verdict(steps: Sequence[Step]) -> str:
 
 def _focus(steps: Sequence[Step]) -> str:
     return listing(map(term_name, steps[0].added))
+
+
+def _verb(steps: Sequence[Step]) -> str:
+    return "are" if len(steps[0].added) > 1 else "is"
+
+
+def _containing(steps: Sequence[Step]) -> list[Term]:
+    """The controls that are interactions with the focus, which a type II test leaves out."""
+    return [term for step in steps[1:] for term in step.added if any(set(own) < set(term) for own in steps[0].added)]
 
 
 def _is_moderated(step: Step) -> bool:
@@ -86,7 +96,11 @@ def _is_moderated(step: Step) -> bool:
 
 
 def _has_one_size(step: Step) -> bool:
-    return len(step.weights) == 1 and not np.isnan(step.odds_ratios()[0][1]) and not _is_moderated(step)
+    """Whether one odds ratio says which way the focus goes. That of an interaction is a ratio of odds ratios."""
+    if len(step.weights) != 1 or np.isnan(step.odds_ratios()[0][1]):
+        return False
+    design, column = step.fit.solution.design, step.fit.solution.weights.columns[step.weights[0]]
+    return len(design.formula.terms[design.encoder.recipes[column].term]) == 1 and not _is_moderated(step)
 
 
 def _size(step: Step) -> str:
@@ -101,7 +115,7 @@ def _effect_in_words(step: Step) -> str:
     values = step.effects.estimates.values
     if len(values) > 1 or np.isnan(values[0]):
         return ""
-    unit = " per unit" if step.effects._labels["contrast"] == [SLOPE] else ""
+    unit = f" per unit of {step.effects.names[0]}" if step.effects._labels["contrast"] == [SLOPE] else ""
     points = number(100 * values[0], 1 if abs(values[0]) >= 0.01 else 2)
     return f"{'+' * int(values[0] > 0)}{points} percentage points{unit} on average; "
 
@@ -112,7 +126,8 @@ def _direction(step: Step) -> str:
         return design.outcome.name
     way = "higher" if step.odds_ratios()[0][1] > 1 else "lower"
     if design.options.family == "ordinal":
-        return f"{way} values of {design.outcome.name}"
+        end = design.outcome.classes[-1 if way == "higher" else 0]
+        return f"a shift in {design.outcome.name} towards {label(end)}"
     return f"{way} odds of {design.outcome.name} = {label(design.outcome.classes[1])}"
 
 
@@ -145,6 +160,8 @@ def _effects_table(steps: Sequence[Step], changes: Changes) -> Grid:
     what = f"effect of {names[0]}" if len(names) == 1 else "effects"
     title = f"Average marginal {what} on the probability of {changes.subject}"
     gaps = [*StudyEffects.of({step.name: step.effects for step in steps}).notes]
+    if any(len(term) > 1 for term in steps[0].added):
+        gaps.append("These are averages over all rows. To see an interaction, use a model's effects(by=...).")
     return Grid(header, [row[: len(header)] for row in rows], title, footnotes=gaps)
 
 
@@ -164,6 +181,10 @@ def _odds_table(steps: Sequence[Step]) -> Grid:
     footnotes *= len(steps) > 1
     if _is_moderated(steps[-1]):
         footnotes.append("The controls involve the focus, so its odds ratios hold only where those terms are zero.")
+    if aside := _containing(steps):
+        footnotes.append(
+            f"The tests leave out {listing(map(term_name, aside))}. To include that, move it to the focus."
+        )
     footnotes += correction_notes({f"the model {step.name!r}": step.test for step in steps})
     what = "Odds ratios" if several else f"Odds ratio of {steps[-1].odds_ratios()[0][0]}"
     header = ["Model", "Odds ratio", "95% interval", *TEST_HEADER]

@@ -1,6 +1,7 @@
 """Is the focus associated with the outcome, above and beyond the controls?"""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 from lrstats.core.errors import DataError, SeparationError, listing
@@ -74,6 +75,7 @@ def study(
     models, notes = {}, []
     for name in formulas:
         own = notes_on(solutions[name]) + _overlap(name, solutions[name], blocks[FIRST_MODEL])
+        own.extend(_missing_margins(formulas[name].terms, blocks[FIRST_MODEL]))
         models[name] = Fit(solution=solutions[name], _notes=tuple(own))
     for name, fit in models.items():
         shared = models[last]._notes
@@ -110,6 +112,21 @@ def _blocks(focus: Entries, controls: Entries | Mapping[str, Entries], columns: 
         blocks[str(name)] = list(fresh.values())
         seen |= fresh.keys()
     return blocks
+
+
+def _missing_margins(terms: Sequence[Term], focus: list[Term]) -> list[Caution]:
+    """Without the terms that it contains, an interaction stands in for them too."""
+    present, notes = set(map(frozenset, terms)), []
+    for term in focus:
+        margins = combinations(term, len(term) - 1) if len(term) > 1 else ()
+        if missing := [term_name(margin) for margin in margins if frozenset(margin) not in present]:
+            notes.append(
+                Caution(
+                    f"{term_name(term)} enters without {listing(missing)}, so its test is not of the interaction "
+                    "alone. Read that from a model that has those terms among its controls."
+                )
+            )
+    return notes
 
 
 def _overlap(model: str, solution: Solution, focus: list[Term]) -> list[str]:

@@ -111,3 +111,10 @@ def test_help_and_import_load_no_numeric_library():
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "study" in printed and printed.endswith("set()\n")
+
+
+@pytest.mark.parametrize("options", [("--cluster", ""), ("--reference", "g=a", "--reference", "g=b")])
+def test_an_option_that_would_be_lost_is_refused(cli, tmp_path, options):
+    people().to_csv(file := tmp_path / "people.csv")
+    ran = cli("fit", file, "y ~ g", *options)
+    assert ran.status == 2 and options[0] in ran.err

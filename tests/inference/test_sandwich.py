@@ -99,6 +99,41 @@ def test_one_treated_cluster_gets_no_test_unless_a_covariance_is_named(term, opt
     assert lr.logit(f"y ~ x + {term}", frame, cluster="school", vcov="CR1", **options).tests().notna().all(axis=None)
 
 
+@pytest.mark.parametrize("outcome", FITS)
+@pytest.mark.parametrize("reference", ["a", "lone"])
+def test_only_the_averages_that_rest_on_one_cluster_lose_their_tests(outcome, reference):
+    frame = people(900)
+    frame.loc[frame.school == 3, "g"] = "lone"
+    fit = FITS[outcome](f"{outcome} ~ x + g", frame, cluster="school", reference={"g": reference})
+    with pytest.warns(lr.StatisticalWarning, match="single cluster"):
+        effects = fit.effects()
+    for table in (effects.tidy(), fit.predictions(by="g").tidy(), fit.predictions(at={"g": ["b", "lone"]}).tidy()):
+        rests = table.get("contrast", table.get("g")).str.contains("lone")
+        # In an ordinal model a middle class hardly moves with the weight, so its error comes from the cut points.
+        clear = ~table["outcome"].isin([1, 2]) if outcome == "grade" else np.ones(len(table), bool)
+        assert (table.conf_low.isna() == rests)[clear].all()
+    assert fit.predictions().tidy().conf_low.notna().all()
+    assert effects.differences().tidy().p_value.notna().any()
+    low = np.asarray(fit.predict(interval=True)["conf_low"]).reshape(len(frame), -1)[:, 0]
+    assert (np.isnan(low) == (frame.g == "lone")).all()
+    named = FITS[outcome](f"{outcome} ~ x + g", frame, cluster="school", vcov="jackknife")
+    assert named.effects("x").tidy().p_value.notna().all()
+
+
+def test_a_slope_within_one_cluster_and_a_change_in_a_lone_effect_get_no_test():
+    frame = people().assign(others=lambda d: d.school != 3)
+    assert lr.logit("y ~ x * others", frame, cluster="school").tidy().p_value.isna().all()
+    assert lr.logit("y ~ x * others", frame, cluster="school").tests().lr_p.notna().tolist() == [True, False, False]
+    study = lr.study(frame, outcome="y", focus="others", controls="x", cluster="school")
+    assert study.effects().tidy().p_value.isna().all() and study.changes().tidy().p_value.isna().all()
+
+
+@pytest.mark.parametrize(("schools", "is_tested"), [(range(12), True), ([3], False)])
+def test_a_separated_level_keeps_its_ratio_test_unless_it_is_in_one_cluster(schools, is_tested):
+    frame = people(900).assign(rare=lambda d: d.school.isin(schools) & (d.z > 4.5) & (d.y == 0))
+    assert np.isfinite(lr.logit("y ~ x + rare", frame, cluster="school").tests().lr_p["rare"]) == is_tested
+
+
 def test_a_joint_wald_test_on_few_clusters_is_rao_and_scotts_unless_a_covariance_is_named():
     frame = people(600)
     fit, named = (lr.logit("y ~ x + g", frame, cluster="town", vcov=vcov) for vcov in (None, "jackknife"))

@@ -193,3 +193,18 @@ def test_a_model_with_no_predictors_gives_the_class_shares(outcome):
     shares = FRAME[outcome].value_counts(normalize=True).sort_index()
     assert_close(fit.predict().iloc[0], shares[1] if outcome == "y" else shares)
     assert fit.tests().empty and fit.glance().lr == 0 and "Log-likelihood" in str(fit)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda frame: lr.logit("y ~ x", frame).tidy(0.9), "odds=0.9"),
+        (lambda frame: lr.logit("y ~ x", frame).predict(interval=0.9), "interval=0.9"),
+        (lambda frame: lr.mlogit("grade ~ x", frame, family="ordinal"), "Leave family= out"),
+        (lambda frame: lr.logit("cbind(y, count) ~ x", frame), "freq_weights="),
+        (lambda frame: lr.logit("y ~ x", frame, subset="g = 'a'"), "compare with =="),
+    ],
+)
+def test_a_misplaced_argument_is_refused(call, message):
+    with pytest.raises(lr.DataError, match=message):
+        call(people())

@@ -53,6 +53,35 @@ def test_the_verdict_gives_the_direction_and_says_when_controls_reverse_it():
     assert "lower odds" not in lr.study(frame, outcome="y", focus="x", controls=["z", "x:z"]).verdict
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 1, 0]])
+def test_an_ordinal_verdict_does_not_depend_on_which_end_comes_first(order):
+    assert "grade towards 3" in lr.study(FRAME, outcome="grade", focus="x", family="ordinal", order=order).verdict
+
+
+def test_the_verdict_names_the_unit_and_what_its_test_leaves_out():
+    scaled, plain = (lr.study(FRAME, outcome="y", focus=focus).verdict for focus in ("I(x / 10)", "x"))
+    assert scaled.split("(")[2].split(";")[0] == plain.split("(")[1].split(";")[0]
+    assert "points per unit of x on average" in scaled
+    moderated = lr.study(FRAME, outcome="y", focus="x", controls=["z", "x:z"])
+    assert "after controlling for z, leaving aside x:z" in moderated.verdict
+
+
+def test_an_interaction_as_the_focus_has_no_direction_and_needs_its_margins():
+    frame = FRAME.assign(y=(FRAME.x * (FRAME.z - 3) > FRAME.weight - 1))
+    with pytest.warns(lr.StatisticalWarning, match="In the model 'Focus': x:z enters without x and z"):
+        study = lr.study(frame, outcome="y", focus="x:z", controls=["x", "z"])
+    assert study.verdict.startswith("x:z is associated with y after")
+    assert not any("enters without" in note for note in study.models["Controls"].notes)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "school"}, {"sampling_weights": "weight"}])
+def test_a_block_that_adds_nothing_has_no_change_to_test(options):
+    controls = {"First": ["z", "h"], "Again": ["I(3 * z)"]}
+    table = lr.study(FRAME, outcome="y", focus="g", controls=controls, **options).changes().tidy()
+    assert (table.p_value.isna() == (table.model == "Again")).all()
+    assert (table.estimate[table.model == "Again"] == 0).all()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -16,6 +16,7 @@ from lrstats.design.columns import Column
 from lrstats.design.design import Design
 from lrstats.design.options import column_list
 from lrstats.inference.estimates import Estimates
+from lrstats.inference.test_result import sandwich_gaps
 from lrstats.models.effects.plan import Line, Plan, check_groups, effects_of
 from lrstats.models.effects.quantities import shares_at
 from lrstats.models.effects.result import TAKEN, Effects, Predictions
@@ -187,12 +188,11 @@ def _gaps(solution: Solution, estimates: Estimates) -> Iterator[str]:
     names, no_value = np.array(estimates.names, dtype=object), np.isnan(estimates.values)
     no_root = np.isnan(estimates.root).any(axis=1)
     if no_value.any():
-        causes = ["a weight that has no estimate, such as that of a combination with no rows"] * bool(
+        causes = ["a weight that has no estimate (such as that of a combination with no rows)"] * bool(
             len(solution.basis.aliased)
         ) + ["a weight that diverges (separation)"] * (solution.optimum.cone is not None)
         cause = listing(causes, last="or") or "a slope that is undefined in some rows, as that of sqrt is at 0"
         yield Caution(f"No estimate for {listing(names[no_value])}: it needs {cause}.")
     if (separated := no_root & ~no_value).any():
         yield Caution(f"No error or test for {listing(names[separated])}: it rests on a weight that diverges.")
-    if (unclustered := np.isnan(estimates.se) & ~no_root).any():
-        yield Caution(f"No error for {listing(names[unclustered])}: the clusters hold no information on its variance.")
+    yield from sandwich_gaps(estimates)

@@ -14,8 +14,9 @@ from lrstats.core.labels import label
 from lrstats.design.options import column_list
 from lrstats.inference.estimates import Estimates
 from lrstats.inference.hypotheses import wald_test
-from lrstats.inference.test_result import TestResult
+from lrstats.inference.test_result import TestResult, sandwich_gaps
 from lrstats.results.grid import Block, Grid
+from lrstats.results.notes import announce
 from lrstats.results.numbers import interval, number, p_value
 from lrstats.results.result import Result, present, record
 
@@ -95,13 +96,15 @@ class Averages(Result):
             values = self._labels[name]
             return values[a] if name in fixed or values[a] == values[b] else f"{side(name, b)} - {side(name, a)}"
 
+        estimates = replace(
+            found,
+            names=[f"({names[b]}) - ({names[a]})" for a, b in zip(earlier, later, strict=True)],
+            values=found.values[later] - found.values[earlier],
+            root=found.root[later] - found.root[earlier],
+        )
+        inherited = [note for note in self._notes if note not in set(sandwich_gaps(found))]
         return Differences(
-            estimates=replace(
-                found,
-                names=[f"({names[b]}) - ({names[a]})" for a, b in zip(earlier, later, strict=True)],
-                values=found.values[later] - found.values[earlier],
-                root=found.root[later] - found.root[earlier],
-            ),
+            estimates=estimates,
             _labels={
                 name: [labelled(name, *pair) for pair in zip(earlier, later, strict=True)] for name in self._labels
             },
@@ -110,7 +113,7 @@ class Averages(Result):
             subject=self.subject,
             errors=self.errors,
             of_effects="term" in self._labels,
-            _notes=self._notes,
+            _notes=(*inherited, *announce(sandwich_gaps(estimates))),
         )
 
     def _columns(self, level: float) -> dict[str, Array]:
@@ -123,9 +126,10 @@ class Averages(Result):
         rows = []
         for row, value in enumerate(table["estimate"]):
             words = [_short(values[row]) for values in self._labels.values()]
-            rest = [number(table["std_error"][row]), interval(table["conf_low"][row], table["conf_high"][row])]
-            rest += [p_value(table[column][row]) for column in tests]
-            rows.append([*words, number(value), *([""] * len(rest) if np.isnan(table["std_error"][row]) else rest)])
+            error, low = table["std_error"][row], table["conf_low"][row]
+            rest = [interval(low, table["conf_high"][row]), *(p_value(table[column][row]) for column in tests)]
+            rest = ["" if np.isnan(error) else number(error), *([""] * len(rest) if np.isnan(low) else rest)]
+            rows.append([*words, number(value), *rest])
         header = [*(_HEADINGS.get(name, name) for name in self._labels), quantity, "Std. error"]
         header.append(f"{100 * level:g}% interval")
         grid = Grid([*header, *tests.values()], rows, labels=len(self._labels), footnotes=footnotes)
