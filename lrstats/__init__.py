@@ -1,7 +1,8 @@
 """Is this feature associated with that outcome, above and beyond the confounds?"""
 
-from importlib import import_module
 from typing import Any
+
+from lrstats.core.imports import import_in_turn
 
 __version__ = "0.1.0"
 
@@ -46,10 +47,10 @@ __all__ = [*_HOMES, *_NAMESPACES]
 
 def __getattr__(name: str) -> Any:
     if name in _NAMESPACES:
-        return import_module(f"{__name__}.{name}")
+        return import_in_turn(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_in_turn(f"{__name__}.{_HOMES[name]}"), name)
     return globals()[name]
 
 

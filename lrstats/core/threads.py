@@ -5,12 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from lrstats.core.errors import DataError
+from lrstats.core.imports import import_in_turn
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,33 +34,54 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "lrstats", initializer=lambda: setattr(_local, "is_worker", True))
+    return ThreadPoolExecutor(threads, "lrstats", initializer=_start_worker)
+
+
+def _start_worker() -> None:
+    _local.is_worker = True
+    _blas()[1].limit(limits=1)
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> tuple[Any, Any]:
+    """Controllers of the BLAS libraries whose limit holds for the whole process, and of those with one per thread."""
     # numpy and scipy each ship a BLAS, and the controller sees only those that are loaded.
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
+    import_in_turn("scipy.linalg")
+    every = import_in_turn("threadpoolctl").ThreadpoolController().select(user_api="blas")
+    shared: list[str] = []
+    per_thread: list[str] = []
+    for library in every.info():
+        kind = library["internal_api"]
+        is_per_thread = kind == "mkl" or (kind == "openblas" and library["threading_layer"] == "openmp")
+        (per_thread if is_per_thread else shared).append(library["filepath"])
+    return every.select(filepath=shared), every.select(filepath=per_thread)
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The setting is process-wide, so the last caller to leave restores it."""
+    """Hold BLAS to one thread. Where the setting is process-wide, the last caller to leave restores it."""
     global _blas_holders, _blas_limit
+    shared, per_thread = _blas()
     with _blas_lock:
         if not _blas_holders:
-            _blas_limit = _blas().limit(limits=1)
+            # threadpoolctl ignores other threads until the one that set a limit leaves a `with`, so leave an empty one.
+            _blas_limit = shared.limit(limits=1)
+            with shared.limit():
+                pass
         _blas_holders += 1
     try:
-        yield
+        with per_thread.limit(limits=1) if len(per_thread) else nullcontext():
+            yield
     finally:
         with _blas_lock:
             _blas_holders -= 1
             if not _blas_holders:
-                _blas_limit.restore_original_limits()
+                _restore_blas()
+
+
+def _restore_blas() -> None:
+    with _blas_limit:  # Leaving it restores the limits, and lets other threads set them.
+        pass
 
 
 @contextmanager
@@ -103,7 +125,7 @@ def _forget_parent_threads() -> None:
     _pool.cache_clear()
     _blas_lock = threading.Lock()
     if _blas_holders:
-        _blas_limit.restore_original_limits()
+        _restore_blas()
         _blas_holders = 0
 
 

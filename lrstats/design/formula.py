@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from lrstats.core.errors import DataError, unknown
+from lrstats.core.imports import importing
 from lrstats.design.syntax import MOST_NESTING, QUOTED, Expression, column, parse_expression
 
 MOST_CHARACTERS = 100_000
@@ -138,7 +139,8 @@ def _spelling(factor: Expression) -> str:
 
 
 def _expand(pieces: list[str], text: str, spare_columns: Sequence[str]) -> tuple[Term, ...]:
-    from formulaic.errors import FormulaicError
+    with importing():
+        from formulaic.errors import FormulaicError
 
     stand_ins: dict[Expression, str] = {}
 

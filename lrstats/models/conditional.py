@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lrstats.core.errors import DataError, counted
+from lrstats.core.imports import importing
 from lrstats.core.threads import single_blas_thread
 from lrstats.design.design import check_references, make_design, sample_for
 from lrstats.design.options import Options
@@ -89,7 +90,8 @@ class ConditionalFit(Fit):
 
     def to_statsmodels(self) -> Any:
         """statsmodels' ConditionalLogit result for the informative groups, at these weights and this covariance."""
-        from statsmodels.discrete import conditional_models as theirs
+        with importing():
+            from statsmodels.discrete import conditional_models as theirs
 
         solution, ids, informative = self.solution, self.grouping.ids, self.grouping.informative
         endog, exog, weights, offset = model_frames(solution)

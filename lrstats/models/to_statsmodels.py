@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lrstats.core.errors import DataError
+from lrstats.core.imports import importing
 from lrstats.core.matrix import join
 from lrstats.models.solution import Solution
 
@@ -65,8 +66,9 @@ def adopt_covariance(inner: Any, solution: Solution, covariance: Any) -> None:
 
 
 def _model(family: str, endog: pd.Series, exog: pd.DataFrame, weights: Any, offset: Any) -> Any:
-    import statsmodels.api as sm
-    from statsmodels.miscmodels.ordinal_model import OrderedModel
+    with importing():
+        import statsmodels.api as sm
+        from statsmodels.miscmodels.ordinal_model import OrderedModel
 
     if family == "multinomial":
         return sm.MNLogit(endog, exog)

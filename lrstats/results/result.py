@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
+from lrstats.core.imports import import_in_turn
 from lrstats.results.grid import Block
 from lrstats.results.html import to_html
 from lrstats.results.plain import to_text
@@ -53,4 +53,4 @@ class Result(ABC):
 
 def present(action: str, result: object, *args: Any, **options: Any) -> Any:
     """The one way up the layers: a result's `plot`, `report` and `table` call `lrstats.report.<action>.<action>`."""
-    return getattr(import_module(f"lrstats.report.{action}"), action)(result, *args, **options)
+    return getattr(import_in_turn(f"lrstats.report.{action}"), action)(result, *args, **options)

@@ -1,8 +1,8 @@
 """Tokens, n-grams, lexicons and features from text."""
 
-from importlib import import_module
 from typing import Any
 
+from lrstats.core.imports import import_in_turn
 from lrstats.text.context import contexts, shape
 from lrstats.text.designed import features
 from lrstats.text.lexicon_files import read_lexicon
@@ -31,7 +31,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _TRANSFORMERS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_TRANSFORMERS[name]}"), name)
+    return getattr(import_in_turn(f"{__name__}.{_TRANSFORMERS[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from lrstats.core.errors import DataError, unknown
 from lrstats.core.files import write_atomically
+from lrstats.core.imports import import_in_turn
 from lrstats.report.naming import Labels
 from lrstats.report.report.page import render
 
@@ -31,5 +31,5 @@ def report(
             f"A report is a web page, so end its name in .html, not as in {path}. A table saves to the rest."
         )
     module, name = next(_PAGES[kind.__name__] for kind in type(result).__mro__ if kind.__name__ in _PAGES).split(".")
-    page = getattr(import_module(f"{__name__}.{module}"), name)(result, labels)
+    page = getattr(import_in_turn(f"{__name__}.{module}"), name)(result, labels)
     write_atomically(path, render(page if title is None else page._replace(title=str(title)), inputs or {}))
