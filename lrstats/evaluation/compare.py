@@ -92,6 +92,7 @@ def compare(
     return Comparison(
         pairs=rows,
         exact=exact,
+        _swap_statistic=contest.scorer.swap_statistic,
         alternative=alternative,
         settings=contest.settings,
         _given=(

@@ -34,6 +34,7 @@ class Comparison(Result):
 
     pairs: tuple[Pair, ...]
     exact: tuple[bool, ...]
+    _swap_statistic: str
     alternative: str
     settings: Settings
     _scores: tuple[tuple[Any, float], ...]

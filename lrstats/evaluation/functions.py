@@ -28,6 +28,7 @@ class Function(Measure):
 
 class _Called(Scorer):
     threads = False  # The user's function may not be safe on threads.
+    swap_statistic = "the difference, shrunk where sampled swaps varied less than bootstrap resamples"
 
     def __init__(self, function: Callable[[Any, Any], float], items: Items) -> None:
         self.function = function

@@ -133,6 +133,8 @@ class Auc(Measure):
 class Ranked(Scorer):
     """AUC, averaged over the classes that gold has, each against the rest."""
 
+    swap_statistic = "the difference on each system's ranks, shrunk where DeLong's standard error exceeded the swaps'"
+
     def __init__(self, systems: Sequence[tuple[Array, Array]], groups: Array | None) -> None:
         self.groups = groups
         self.units = len(systems[0][0]) if groups is None else int(groups.max()) + 1

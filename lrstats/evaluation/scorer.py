@@ -35,6 +35,7 @@ class Scorer(ABC):
     scores: Array
     notes: tuple[str, ...] = ()
     detail: str = ""
+    swap_statistic = "the difference"  # What the permutation test compares, in the words of a methods paragraph.
     threads = True
 
     @abstractmethod

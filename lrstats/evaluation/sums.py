@@ -32,6 +32,8 @@ class Summed(Scorer):
         self.tables = tables if groups is None else [table.by_group(groups) for table in tables]
         self.totals = np.array([table.totals() for table in tables])
         self.scores = metric.finish_checked(self.totals)
+        if metric.studentised and metric.slope(self.totals[0]) is None:
+            self.swap_statistic = "the difference over its delta-method standard error"
 
     def cells(self, systems: Sequence[int]) -> Cells:
         counts, blocks = joint_cells([self.tables[system] for system in systems])

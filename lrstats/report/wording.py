@@ -2,7 +2,9 @@
 
 from lrstats.core.errors import counted, listing
 from lrstats.core.labels import label
+from lrstats.inference.distributions import joint_f_holds
 from lrstats.models.solution import Solution
+from lrstats.models.term_tests import TermTest
 from lrstats.report.naming import Names
 
 _MODELS = {
@@ -39,6 +41,19 @@ def outcome(solution: Solution, names: Names) -> str:
     return f"{names.event(design)} (against {classes[0]}){within}"
 
 
+def odds_of(solution: Solution, names: Names) -> str:
+    """To follow "the odds ratio of"."""
+    design, outcome = solution.design, names.outcome(solution.design)
+    of = {"binary": names.event(design), "ordinal": f"a higher value of {outcome}", "multinomial": outcome}
+    return of[design.options.family]
+
+
+def contrast(solution: Solution, weight: int) -> str:
+    """The two classes that a multinomial weight compares. Other weights have none."""
+    classes, base = solution.weights.classes, solution.design.outcome.classes[0]
+    return "" if classes is None else f"{label(classes[weight])} vs {label(base)}"
+
+
 def errors(solution: Solution, names: Names) -> str:
     """The covariance, to follow "standard errors are"."""
     covariance, options = solution.covariance, solution.design.options
@@ -64,6 +79,20 @@ def errors(solution: Solution, names: Names) -> str:
 def ratio_test(solution: Solution) -> str:
     kind = "penalised " if solution.optimum.firth else "Rao–Scott " if solution.covariance.is_sandwich else ""
     return f"{kind}likelihood-ratio test"
+
+
+def has_working_wald(solution: Solution, test: TermTest) -> bool:
+    """Whether few clusters gave this joint Wald test Rao and Scott's p-value."""
+    tested = test.wald_p == test.wald_p
+    return tested and not solution.is_conventional and not joint_f_holds(test.df, solution.covariance.df)
+
+
+def interactions(solution: Solution) -> str:
+    """What a reader must know of the weights of variables that also enter an interaction."""
+    terms = [set(term) for term in solution.design.formula.terms if term]
+    if not any(part < whole for whole in terms if len(whole) > 1 for part in terms):
+        return ""
+    return "The estimate for a term within an interaction holds where its partners are zero or at their reference."
 
 
 def interval_kind(solution: Solution, interval: str | None = None) -> str:

@@ -40,7 +40,7 @@ def _grid(grid: Grid) -> str:
 
 def _padded(cell: str, width: int, side: str) -> str:
     gap = width - _width(cell)
-    hanging = len(cell) - len(cell.rstrip("*†"))  # Stars do not move a number off the centre.
+    hanging = len(cell) - len(cell.rstrip("*†‡"))  # Stars do not move a number off the centre.
     before = {"left": 0, "right": gap, "center": min((gap + hanging) // 2, gap)}[side]
     return " " * before + cell + " " * (gap - before)
 

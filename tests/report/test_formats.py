@@ -76,14 +76,17 @@ def test_latex_escapes_labels():
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler")
 def test_latex_compiles_and_prints_the_labels(tmp_path):
     long = Grid(["term", "b"], [[f"row{i} " + "word " * 30, "1.0"] for i in range(60)], "Long", footnotes=["End"])
-    save([GRID, "αβγΩ ± ×\n- [one]\n- two", long], tmp_path / "table.tex")
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}"
+    wide = Grid(["term", *"abcdefgh"], [["x", *["[0.123, 4.567]"] * 8]], footnotes=["Wide"])
+    save([GRID, "αβγΩ ± ×\n- [one]\n- two", long, wide], tmp_path / "table.tex")
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable,graphicx}"
+    assert (tmp_path / "table.tex").read_text("utf-8").startswith(r"% Needs \usepackage{booktabs,longtable,graphicx}")
     (tmp_path / "paper.tex").write_text(preamble + r"\begin{document}\input{table}\end{document}")
     subprocess.run(["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"], cwd=tmp_path, check=True, input=b"")
     text = subprocess.run(
         ["pdftotext", "paper.pdf", "-"], cwd=tmp_path, check=True, capture_output=True
     ).stdout.decode()
     assert all(part in text for part in ["<b>", "50% &", "a|b", "=1+1", "≥", "\\input{z}", "row59", "[one]"])
+    assert "Overfull" not in (tmp_path / "paper.log").read_text("latin-1")
 
 
 @pytest.mark.parametrize("end", ["txt", "md", "html", "tex", "docx", "CSV"])

@@ -36,6 +36,10 @@ def reproduced(page, **inputs):
     return inputs["result"].tidy()
 
 
+def in_batches(people):
+    return people.assign(g=people.index // 50, batch=(people.town % 6).astype(str))
+
+
 CASES = {
     "plain": (lambda d: lr.logit("voted ~ age * race + union", d), "classical", "cluster"),
     "separated": (lambda d: lr.logit("voted ~ rare + age + months", d), "Because of separation", "Firth"),
@@ -44,6 +48,17 @@ CASES = {
     "conditional": (lambda d: lr.clogit("voted ~ age", d, groups="town"), "exact conditional", "marginal"),
     "multinomial": (lambda d: lr.mlogit("party ~ union", d, base="left", cluster="town"), "jackknife", "missing"),
     "ordinal": (lambda d: lr.ologit("trust ~ C(w)", d, reference={"w": np.int64(2)}), "proportional-odds", "weights"),
+    "few clusters": (
+        lambda d: lr.logit("voted ~ batch + age", d, cluster="g"),
+        "joint Wald p-value for batch is from Rao and Scott's working Wald test",
+        "Bartlett",
+    ),
+    "named covariance": (
+        lambda d: lr.logit("voted ~ batch + age", d, cluster="g", vcov="CR1"),
+        "CR1 sandwich",
+        "working Wald",
+    ),
+    "small": (lambda d: lr.logit("voted ~ age + race * union + C(w)", d), "Bartlett's correction", "Rao"),
     "empty": (lambda d: lr.logit("voted ~ 1", d), "maximum likelihood", "type II"),
     "study": (
         lambda d: lr.study(d, outcome="party", focus="log(age)", controls=["race:union"], family="multinomial"),
@@ -56,12 +71,35 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_report_says_what_was_done_and_its_call_gives_the_result(name, people, written):
     make, done, not_done = CASES[name]
-    result = make(people)
+    data = in_batches(people)[7:47] if name == "small" else in_batches(people)
+    result = make(data)
     page = written(result)
     methods = part(page, 'id="methods">(.*?)</p>')
     assert done in methods and not_done not in methods
     assert not re.search(r"\bcaus|\bnan\b|https?://", page, re.IGNORECASE)
-    pd.testing.assert_frame_equal(reproduced(page, data=people), result.tidy())
+    pd.testing.assert_frame_equal(reproduced(page, data=data), result.tidy())
+
+
+def test_the_finding_gives_each_end_of_an_interval_its_direction(people, written):
+    study = lr.study(people, outcome="voted", focus="w", controls="age")
+    effect = 100 * study.effects().tidy().iloc[-1][["conf_low", "conf_high"]]
+    assert effect.conf_low < -1 and effect.conf_high > 1
+    assert f"(95% interval {-effect.conf_low:.1f} lower to {effect.conf_high:.1f} higher)" in written(study)
+
+
+def test_a_chi_square_stands_only_beside_its_own_p_value(people, written):
+    plain, clustered = (lr.logit("voted ~ union", people, **options) for options in ({}, {"cluster": "town"}))
+    assert "χ²(1)" in part(written(plain), 'id="finding">(.*?)</section>')
+    assert "χ²" not in part(written(clustered), 'id="finding">(.*?)</section>')
+
+
+def test_the_finding_has_sizes_for_several_classes_and_points_to_failed_checks(people, written):
+    fit = lr.mlogit("party ~ union", people, base="left")
+    assert f"{np.exp(fit.coef['right', 'union']):.3f} (95% interval" in part(
+        written(fit), 'id="finding">(.*?)</section>'
+    )
+    bent = lr.logit("I(abs(age - 45) + 3 * w > 16) ~ age", people)
+    assert "see Diagnostics" in part(written(bent), 'id="cautions">(.*?)</section>')
 
 
 def test_a_comparison_and_a_scan_are_reproduced(people, written):
@@ -69,6 +107,7 @@ def test_a_comparison_and_a_scan_are_reproduced(people, written):
     result = lr.compare(people.voted, systems, metric="f1", positive="no", baseline="<b>", groups=people.town, rng=3)
     page = written(result)
     assert "<b>" not in page and "whole groups" in page and "Holm's correction for" not in html.unescape(page)
+    assert "over its delta-method standard error" in page
     again = reproduced(page, gold=people.voted, systems=systems, groups=people.town)
     pd.testing.assert_frame_equal(again, result.tidy())
     texts = people.assign(text=people.party.replace("right", "age") + " " + people.race)

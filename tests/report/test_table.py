@@ -106,3 +106,25 @@ def test_bad_options_are_refused(study, options, message):
 def test_only_fits_make_a_table(fits):
     with pytest.raises(lr.DataError):
         lr.table(fits)
+
+
+def test_a_footnote_says_which_models_each_sentence_is_about(people):
+    fits = {"A": lr.logit("voted ~ age", people), "B": lr.logit("voted ~ age", people, cluster="town")}
+    shared, first, second = lr.table(fits).grid.footnotes
+    assert shared.startswith("Logistic regression") and "7 rows with missing values" in shared
+    assert first == "A: Standard errors are classical (model-based)."
+    assert second.startswith("B: Standard errors are clustered") and "Rao–Scott" in second
+
+
+def test_a_weight_from_one_cluster_is_marked(people):
+    table = lr.table(lr.logit("voted ~ age + I(town == 3)", people, cluster="town"))
+    estimate, *rest = rows_of(table)["town == 3"]
+    assert estimate.endswith("‡") and rest == ["", ""]
+    assert table.grid.footnotes[-1] == "‡ No test or interval: too few clusters inform it."
+
+
+def test_weights_within_an_interaction_are_explained(people):
+    for formula, is_explained in [("voted ~ age * race", True), ("voted ~ age + race", False)]:
+        fit = lr.logit(formula, people)
+        assert ("within an interaction" in lr.table(fit).to_html()) == is_explained
+        assert ("within an interaction" in fit.plot().get_supxlabel().replace("\n", " ")) == is_explained

@@ -4,7 +4,7 @@ import re
 
 from lrstats.results.grid import Grid
 
-_ESTIMATE = re.compile(r"(\(?[-−+<]?(?:[\d,]*\.?\d+(?:e[-+]?\d+)?|inf)%?)(\)?[*†]*)")
+_ESTIMATE = re.compile(r"(\(?[-−+<]?(?:[\d,]*\.?\d+(?:e[-+]?\d+)?|inf)%?)(\)?[*†‡]*)")
 
 
 def split_number(cell: str) -> tuple[str, str] | None:

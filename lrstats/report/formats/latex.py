@@ -11,6 +11,8 @@ from lrstats.results.plain import visible
 PAGE_ROWS = 38
 # About how many characters fit across a page at each size.
 _SIZES = {r"\normalsize": 72, r"\small": 80, r"\footnotesize": 88, r"\scriptsize": 96}
+_SURELY_FITS = 66
+_PACKAGES = {"longtable": r"\begin{longtable}", "graphicx": r"\resizebox"}
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau upsilon "
     "varphi chi psi omega"
@@ -56,7 +58,8 @@ _BEYOND_LATIN = re.compile("[^\0-\u017f–—‘’“”†‡•…‰€™]"
 def to_latex(blocks: Iterable[Block]) -> str:
     """Its first line is a comment that names the packages that it needs."""
     body = "\n\n".join(_grid(block) if isinstance(block, Grid) else _paragraph(block) for block in blocks)
-    needs = r"\usepackage{booktabs,longtable}" if r"\begin{longtable}" in body else r"\usepackage{booktabs}"
+    packages = [name for name, sign in _PACKAGES.items() if sign in body]
+    needs = rf"\usepackage{{{','.join(['booktabs', *packages])}}}"
     if _BEYOND_LATIN.search(body):
         needs += r", \usepackage{fontspec} with a font that has its letters, and LuaLaTeX or XeLaTeX"
     elif not body.isascii():
@@ -110,9 +113,11 @@ def _grid(grid: Grid) -> str:
         ]
         lines += [r"\end{longtable}}", rf"{{\noindent\footnotesize {notes}\par}}" if notes else ""]
     else:
-        table = [rf"\begin{{tabular}}{{{layout}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
-        if notes:  # The table is measured, so that its notes are as wide as it is.
-            table = [r"\sbox0{%", *table[:-1], r"\end{tabular}}", r"\usebox0\par\smallskip"]
+        # The table is measured, so that it stays within the margins and its notes are as wide as it is.
+        table = [r"\sbox0{%", rf"\begin{{tabular}}{{{layout}}}", *head, *body, r"\bottomrule", r"\end{tabular}}"]
+        table += [r"\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi"] * (needed > _SURELY_FITS)
+        table.append(r"\usebox0\par\smallskip")
+        if notes:
             table += [rf"\parbox{{\ifdim\wd0<0.5\linewidth 0.5\linewidth\else\wd0\fi}}{{\footnotesize {notes}}}"]
         lines = [r"\begin{table}[htbp]", r"\centering", caption and caption + r"\smallskip", size + tight, *table]
         lines.append(r"\end{table}")
@@ -129,7 +134,7 @@ def _cell(cell: str, kind: str, is_numeric: bool) -> str:
 
 
 def _hang(marks: str) -> str:
-    stars = marks.lstrip(")").replace("†", r"\dagger")
+    stars = marks.lstrip(")").replace("†", r"\dagger").replace("‡", r"\ddagger")
     return ")" * marks.startswith(")") + (f"$^{{{stars}}}$" if stars else "")
 
 

@@ -11,7 +11,7 @@ from lrstats.results.grid import Block, Grid
 if TYPE_CHECKING:
     import pandas as pd
 
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?|inf)[*†]*")
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?|inf)[*†‡]*")
 _GROUPED = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 # A spreadsheet runs the first as a formula, and takes the second, a standard error, for a negative number.
 _MISREAD = re.compile(r"\s*[-=+@]|[\t\n]|\([\d.,]+(?:e[-+]?\d+)?\)$")

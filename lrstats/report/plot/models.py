@@ -88,7 +88,7 @@ def _weights(result: Fit, positions: Iterable[int], names: Names, level: float) 
     return [
         (
             names.weight(design, weights.columns[j], versus=True),
-            "" if weights.classes is None else f"{label(weights.classes[j])} vs {label(design.outcome.classes[0])}",
+            wording.contrast(result.solution, j),
             *(table[column][j] for column in ("estimate", "conf_low", "conf_high")),
         )
         for j in positions
@@ -96,11 +96,10 @@ def _weights(result: Fit, positions: Iterable[int], names: Names, level: float) 
 
 
 def _odds(points: list[Point], result: Fit, names: Names, level: float, title: str = "") -> Plot:
-    design = result.solution.design
-    outcome = names.outcome(design)
-    of = {"binary": names.event(design), "ordinal": f"a higher {outcome}", "multinomial": outcome}
-    note = f"Bars are {100 * level:g}% {wording.interval_kind(result.solution)} intervals."
-    return forest(points, f"Odds ratio of {of[design.options.family]} (log scale)", odds=True, note=note, title=title)
+    solution = result.solution
+    note = f"Bars are {100 * level:g}% {wording.interval_kind(solution)} intervals. {wording.interactions(solution)}"
+    axis = f"Odds ratio of {wording.odds_of(solution, names)} (log scale)"
+    return forest(points, axis, odds=True, note=note.strip(), title=title)
 
 
 def _values(design: Design, name: str, option: str) -> list[Any]:

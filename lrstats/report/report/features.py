@@ -36,7 +36,7 @@ def scan(result: Scan, labels: Labels) -> Page:
     counts = {"All": result.n, f"  {_event(result, names)}": result.events, "  The rest": result.n - result.events}
     rows = [[name, f"{count:,}", f"{count / result.n:.1%}"] for name, count in counts.items()]
     dropped = [note for note in result.notes if note.startswith("Dropped ")]
-    caption = f"Each {noun}'s estimate and p-value. The strongest are named."
+    caption = f"Each {noun}'s estimate and p-value. The strongest are named, where there is room."
     return Page(
         f"Which {noun}s are associated with {names(result.outcome)}?",
         f"Scan of {counted(len(result._columns['feature']), noun)} in {counted(result.n, 'document')}",
@@ -100,7 +100,7 @@ def _methods(result: Scan, names: Names, noun: str) -> Iterator[str]:
         + (f", controlling for {controls}." if controls else ", with no controls.")
     )
     if result.length_controlled:
-        yield "Length entered as a function of the log of the number of words."
+        yield "Length entered as a natural spline of log(1 + words)."
     if result.method == "firth":
         yield (
             "Estimates are Firth's, with 95% profile penalised-likelihood intervals (or Wald intervals, where the two "
@@ -113,8 +113,9 @@ def _methods(result: Scan, names: Names, noun: str) -> Iterator[str]:
     yield f"Each was tested by the {_ratio_test(result)}{rare}."
     if result.cluster is not None:
         yield (
-            f"Tests and intervals were adjusted by the design effect of each {noun}'s score, for "
-            f"{result.clusters:,} clusters of {names(result.cluster)}."
+            f"To allow for {result.clusters:,} clusters of {names(result.cluster)}, each test's χ² was divided by the "
+            f"design effect of the {noun}'s score (at least 1) and referred to F(1, {result.clusters - 1:,}), and its "
+            "interval was widened to match."
         )
     yield f"The false discovery rate was controlled at {LEVEL:.0%} by the Benjamini–Hochberg procedure."
     yield SOFTWARE

@@ -7,6 +7,7 @@ import numpy as np
 from lrstats.core.errors import counted, listing
 from lrstats.core.labels import label
 from lrstats.design.factors import Levels
+from lrstats.design.formula import term_name
 from lrstats.models.conditional import ConditionalFit
 from lrstats.models.fit import Fit
 from lrstats.models.solution import Solution
@@ -23,10 +24,8 @@ def methods(fit: Fit, steps: Sequence[Step], names: Names, has_effects: bool) ->
         *_model(solution, steps, names),
         *_rows(fit, bool(steps[1:]), names),
         *_inference(solution, steps, names),
+        *_corrections(fit, steps, names),
     ]
-    tests = {f"the model {step.name}": step.test for step in steps} or fit._term_tests
-    if corrected := [names(name) for name, test in tests.items() if test.bartlett > 1]:
-        sentences.append(f"The p-value has Bartlett's small-sample correction for {listing(corrected, most=100)}.")
     if has_effects:
         weighted = "weighted " * (solution.design.options.sampling_weights is not None)
         sentences.append(
@@ -88,13 +87,18 @@ def _rows(fit: Fit, several: bool, names: Names) -> Iterator[str]:
     yield f"{'All models used the same' if several else 'The model used'} {rows}."
     if isinstance(fit, ConditionalFit):
         groups = fit.grouping.informative
-        yield f"The outcome varied within {groups.sum():,} of {counted(len(groups), 'group')}, which alone count."
+        yield f"The outcome varied within {groups.sum():,} of {counted(len(groups), 'group')}; only those count."
 
 
 def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Iterator[str]:
     df = solution.covariance.df
-    basis = "" if np.isinf(df) else f", and tests and intervals use {df:,.0f} degrees of freedom"
-    yield f"Standard errors are {wording.errors(solution, names)}{basis}."
+    yield f"Standard errors are {wording.errors(solution, names)}."
+    if solution.covariance.method == "jackknife":
+        yield "That jackknife takes one Newton step without each cluster, in place of a refit."
+    if solution.inflation.was_repaired:
+        yield "Negative eigenvalues of the two-way covariance were set to zero."
+    if np.isfinite(df):
+        yield f"Intervals and tests refer to t and F distributions on {counted(round(df), 'degree')} of freedom."
     yield f"We report odds ratios with 95% {wording.interval_kind(solution)} intervals."
     test = wording.ratio_test(solution)
     if steps:
@@ -106,6 +110,25 @@ def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Itera
         )
 
 
+def _corrections(fit: Fit, steps: Sequence[Step], names: Names) -> Iterator[str]:
+    """Those that the defaults make only where the usual test would reject too often."""
+    terms = {term_name(term): names.term(term) for term in fit.solution.design.formula.terms}
+    tests = [(f"“{step.name}”", step.test) for step in steps]
+    tests = tests or [(terms[name], test) for name, test in fit._term_tests.items()]
+    if corrected := [name for name, test in tests if test.bartlett > 1]:
+        where = f"in the model{'s' * (len(corrected) > 1)}" if steps else "for"
+        yield (
+            "With few rows per weight, the likelihood ratio was divided by Bartlett's correction factor to give the "
+            f"p-value {where} {listing(corrected, most=100)}."
+        )
+    # A study's report shows no joint Wald test.
+    if not steps and (working := [name for name, test in tests if wording.has_working_wald(fit.solution, test)]):
+        yield (
+            f"With few clusters, the joint Wald p-value for {listing(working, most=100)} is from Rao and Scott's "
+            "working Wald test."
+        )
+
+
 def _awkward(solution: Solution, names: Names) -> Iterator[str]:
     design, weights = solution.design, solution.weights
     if len(weights.aliased):
@@ -114,3 +137,6 @@ def _awkward(solution: Solution, names: Names) -> Iterator[str]:
     if solution.diverging.any():
         columns = listing(names.weight(design, column) for column in np.unique(weights.columns[solution.diverging]))
         yield f"Because of separation, {columns} had no finite estimate; the other weights are limiting values."
+    if (untested := (solution.limits == 0) & np.isnan(solution.estimates.columns()["p_value"])).any():
+        columns = listing(names.weight(design, column) for column in np.unique(weights.columns[untested]))
+        yield f"Too few clusters inform {columns} for a test or an interval."

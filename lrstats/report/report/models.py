@@ -26,6 +26,7 @@ from lrstats.report.report.page import Page, Part, Picture
 from lrstats.report.report.sample import describe_sample, rows_dropped
 from lrstats.report.table import table
 from lrstats.results.grid import Grid
+from lrstats.results.notes import Caution
 from lrstats.results.numbers import interval, number
 from lrstats.studies.result import Study
 
@@ -45,6 +46,7 @@ def study(result: Study, labels: Labels) -> Page:
         *_probabilities(last, steps[0].fit.solution.design.formula.predictors, names, model),
     ]
     everything = table(result, labels=names, show_controls=True, tests=False, statistics=(), title="All odds ratios")
+    diagnostics, problems = _diagnostics(last, names)
     options = {name: value for name, value in _options(design).items() if (name, value) != ("family", "binary")}
     entries = [list(map(_entry, step.added)) for step in steps]
     question = {"outcome": design.outcome.name, "focus": entries[0][0] if len(entries[0]) == 1 else entries[0]}
@@ -56,10 +58,10 @@ def study(result: Study, labels: Labels) -> Page:
         {
             "Sample": _sample(design, names),
             "Results": results,
-            f"Diagnostics{' of the last model' * bool(model)}": _diagnostics(last, names),
+            f"Diagnostics{' of the last model' * bool(model)}": diagnostics,
             "Controls": [everything.grid] * bool(model),
         },
-        result._notes,
+        [*result._notes, *problems],
         methods(last, steps, names, has_effects=True),
         Call("study", [Code("data")], {**question, **controls, **options}, _inputs(design)),
     )
@@ -82,13 +84,14 @@ def fit(result: Fit, labels: Labels) -> Page:
         else:
             results += [_effects(effects, names), *_probabilities(result, design.formula.predictors, names, "")]
             has_effects = True
+    diagnostics, problems = _diagnostics(result, names)
     function = "clogit" if is_conditional else _FUNCTIONS[options.pop("family", "binary")]
     return Page(
         f"What is associated with {names.outcome(design)}?",
         _subtitle(result),
         finding.of_fit(result, names),
-        {"Sample": _sample(design, names), "Results": results, "Diagnostics": _diagnostics(result, names)},
-        result._notes,
+        {"Sample": _sample(design, names), "Results": results, "Diagnostics": diagnostics},
+        [*result._notes, *problems],
         methods(result, (), names, has_effects),
         Call(function, [result.formula, Code("data")], options, _inputs(design)),
     )
@@ -101,7 +104,14 @@ def _tests(result: Fit, names: Names) -> Grid:
     tests = result._term_tests.items()
     rows = [[name, str(test.df), *cells(test.wald, test.wald_p), *cells(test.lr, test.lr_p)] for name, test in tests]
     title = f"Wald and {wording.ratio_test(result.solution)}s of each term"
-    footnote = "Each term is tested after all terms that do not contain it. A dash means no test is possible."
+    footnotes = {
+        "Each term is tested after all terms that do not contain it.": True,
+        "A dash means no test is possible.": any("—" in row[1:] for row in rows),
+        "The p-values have the adjustments named under Methods, and the LR χ² do not.": any(
+            result.solution.covariance.is_sandwich or test.bartlett > 1 for _, test in tests
+        ),
+    }
+    footnote = " ".join(sentence for sentence, applies in footnotes.items() if applies)
     return _relabelled(Grid(["Term", *TEST_HEADER], rows, title, footnotes=[footnote]), result.solution.design, names)
 
 
@@ -185,19 +195,22 @@ def _changes(result: Study, names: Names) -> Grid:
     )
 
 
-def _diagnostics(result: Fit, names: Names) -> list[Part]:
+def _diagnostics(result: Fit, names: Names) -> tuple[list[Part], list[Caution]]:
+    """The section, and a caution to stand under the finding if it has anything to remark on."""
     design = result.solution.design
     if design.options.groups:
-        return ["A conditional model gives no probabilities, so calibration and influence were not checked."]
+        return ["A conditional model gives no probabilities, so calibration and influence were not checked."], []
     try:
         found = result.diagnostics()
     except DataError as error:
-        return [f"The model could not be checked. {error}"]
+        return [f"The model could not be checked. {error}"], []
     summary, *rest = found.blocks()
     parts: list[Part] = [*found.notes, *(part for part in rest if isinstance(part, str))]
     parts += [str(summary).removeprefix(f"Diagnostics: {found.formula}\n")]
     parts += [_relabelled(part, design, names) for part in rest if isinstance(part, Grid)]
-    return [*parts, Picture(plot(found), "Calibration in the rows that the model was fitted to.")]
+    parts.append(Picture(plot(found), "Calibration in the rows that the model was fitted to."))
+    pointer = f"The checks of the model raise {counted(len(found.notes), 'point')}: see Diagnostics."
+    return parts, [Caution(pointer)] * bool(found.notes)
 
 
 def _relabelled(grid: Grid, design: Design, names: Names) -> Grid:

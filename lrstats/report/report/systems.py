@@ -65,6 +65,7 @@ def _methods(result: Comparison) -> Iterator[str]:
     how = f"computed exactly where that was feasible and otherwise {how}" if len(set(result.exact)) > 1 else how
     sides = "two-sided" if result.alternative == "two-sided" else "one-sided"
     yield f"Differences were tested by a {sides} paired permutation test over {units}, {how}."
+    yield f"Its statistic was {result._swap_statistic}."
     holm = f", after Holm's correction for {len(result.pairs):,} comparisons" * (len(result.pairs) > 1)
     yield f"The significance level was {100 * (1 - settings.level):.4g}%{holm}."
     yield (

@@ -11,10 +11,10 @@ from lrstats.design.terms import Recipe
 from lrstats.models.fit import Fit
 from lrstats.models.printout import is_intercept
 from lrstats.report.table.plan import Plan, Style, TermKey, term_key
-from lrstats.report.wording import journal_p
+from lrstats.report.wording import contrast, journal_p
 from lrstats.results.numbers import interval, number
 
-REFERENCE, NO_ESTIMATE, DIVERGES = "ref.", "—", "†"
+REFERENCE, NO_ESTIMATE, DIVERGES, UNTESTED = "ref.", "—", "†", "‡"
 CONSTANTS: TermKey = frozenset()
 CUTS: TermKey = frozenset(["|", ""])  # No term has a factor without a name.
 
@@ -39,10 +39,7 @@ def entries(plan: Plan, fit: Fit) -> dict[str | None, Entries]:
     columns = fit.coefficients.columns(style.level, style.interval)
     found: dict[str | None, Entries] = {}
     for j, constant in enumerate(is_intercept(solution)):
-        versus = (
-            None if weights.classes is None else f"{label(weights.classes[j])} vs {label(design.outcome.classes[0])}"
-        )
-        terms, recipe = found.setdefault(versus, {}), design.encoder.recipes[weights.columns[j]]
+        terms, recipe = found.setdefault(contrast(solution, j) or None, {}), design.encoder.recipes[weights.columns[j]]
         is_cut = constant and design.options.family == "ordinal"
         values = {name: column[j] for name, column in columns.items()}
         cells = _cells(values, style, style.odds and not is_cut, solution.diverging[j])
@@ -82,6 +79,8 @@ def _cells(values: dict[str, float], style: Style, odds: bool, diverges: bool) -
     text = number(estimate, style.digits)
     if diverges:
         text = ("0" if estimate == 0 else text) + DIVERGES
+    elif np.isnan(values["p_value"]):
+        return text + UNTESTED, "", ""
     elif style.stars:
         text += "*" * sum(values["p_value"] < cut for cut in (0.05, 0.01, 0.001))
     if style.has_intervals:
