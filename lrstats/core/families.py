@@ -80,12 +80,13 @@ class Binary(Family):
         return eta * (2.0 * y - 1.0)
 
     def evaluate(self, eta: Array, y: Array, gone: Array | None = None) -> RowTerms:
-        sign = 2.0 * y - 1.0
+        sign = y * 2.0
+        sign -= 1.0
         margin = eta[0] * sign
         if gone is not None:
             margin[gone[0]] = np.inf
         loglik, miss = _log_sigmoid(margin)
-        return RowTerms(loglik, (miss * sign)[None], (miss * (1.0 - miss) for _ in range(1)))
+        return RowTerms(loglik, np.multiply(miss, sign, out=sign)[None], (miss * (1.0 - miss) for _ in range(1)))
 
 
 @dataclass(frozen=True)
@@ -184,6 +185,13 @@ def _edges(cuts: Array) -> tuple[Array, Array]:
 def _log_sigmoid(margin: Array) -> tuple[Array, Array]:
     """log σ(m) and σ(−m), each to full relative precision, from one exponential."""
     overflows = margin.min(initial=0.0) < -700.0
-    odds_against = np.exp(-(np.maximum(margin, -700.0) if overflows else margin))
-    loglik = -np.log1p(odds_against)
-    return np.minimum(loglik, margin) if overflows else loglik, odds_against / (1.0 + odds_against)
+    odds_against = np.negative(np.maximum(margin, -700.0) if overflows else margin)
+    np.exp(odds_against, out=odds_against)
+    total = odds_against + 1.0
+    # −log1p(odds), from the quicker log and the rounding error of that sum.
+    loglik = total - 1.0
+    loglik -= odds_against
+    loglik /= total
+    odds_against /= total
+    loglik -= np.log(total, out=total)
+    return np.minimum(loglik, margin) if overflows else loglik, odds_against

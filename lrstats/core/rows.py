@@ -10,10 +10,11 @@ from lrstats.core.arrays import Array
 from lrstats.core.matrix import BlockMatrix, Layout, join
 from lrstats.core.source import Source
 
-PILOT_FROM = 40_000
+PILOT_FROM = 12_000
 _PILOT_EVENTS = 12
 _PILOT_MOST = 1_000_000
 _PILOT_CELLS = 2**23
+_ROW_COST = 1_000  # The multiplications that take as long as one row's exponential, logarithm and sums.
 _RUN = 8  # Rows that share a cache line.
 _CHUNK = 16_384
 
@@ -51,7 +52,9 @@ def pilot(source: Source[Rows], count: int, events: float, layout: Layout) -> tu
     rows of the rarest class, for each column.
     """
     widest_step = min(16, int(events / (_PILOT_EVENTS * layout.width)))
-    if count < PILOT_FROM or widest_step < 3:
+    # With thousands of levels, factorising the information costs more than a pass, and a sample only adds to that.
+    passes_are_cheap = source.resident and layout.width**3 / 3 > count * (_ROW_COST + len(layout.dense) ** 2)
+    if count < PILOT_FROM or widest_step < 3 or passes_are_cheap:
         return None
     most = _PILOT_MOST if source.resident else min(_PILOT_MOST, _PILOT_CELLS // max(len(layout.dense), 1))
     step = max(widest_step, count // most)

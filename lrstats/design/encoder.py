@@ -63,7 +63,8 @@ class Encoder:
     def block_rows(self) -> int:
         """Few enough rows to stay in cache, and enough to outweigh the sums that a block sends back."""
         cells = sorted(slot.shape[1] for slot in self.layout.slots)
-        in_cache = min(49_152, max(4_096, 2**20 // max(1, len(self.layout.dense))))
+        # numpy asks for huge pages from 4 MB on, and a block is filled twice as fast on those.
+        in_cache = min(49_152, max(4_096, 5 * 2**17 // max(1, len(self.layout.dense))))
         return max(in_cache, min(prod(cells[-2:]) // 4, 2**24 // max(1, len(self.layout.dense))))
 
     @cached_property

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, SeparationError, listing
@@ -93,7 +94,8 @@ def conclude(
         limits += optimum.cone.limits(weights.loadings)
         if optimum.cone.null.shape[1] == parameters.size:
             raise _complete_separation(design, weights, limits)
-    root = weights.loadings @ optimum.inverse.root
+    # Loadings are all but diagonal, which is worth using once there are hundreds of them.
+    root = (csr_array(weights.loadings) if parameters.size > 200 else weights.loadings) @ optimum.inverse.root
     scores = scores_at(optimum.likelihood, optimum.theta)
     finite = root[limits == 0] if covariance.is_sandwich else None
     inflation = covariance.inflation(scores, optimum.inverse.root, finite)

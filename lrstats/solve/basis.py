@@ -98,7 +98,9 @@ def _cross_products(source: Source[Rows], residuals: Residuals, positions: Array
         return matrix.gram(np.ones(len(rows)), positive=True), matrix.span()
 
     gram, span = source.sum(products)
-    return residuals.layout.square(gram)[positions][:, positions], Span(span.low[positions], span.high[positions])
+    return residuals.layout.square(gram).take(positions, 0).take(positions, 1), Span(
+        span.low[positions], span.high[positions]
+    )
 
 
 def _strong_columns(correlation: Array) -> tuple[Array, Array]:
@@ -116,7 +118,7 @@ def _strong_columns(correlation: Array) -> tuple[Array, Array]:
 def _factor_in_order(square: Array) -> tuple[Array, Array]:
     """Cholesky that skips small pivots. Halving keeps the work in LAPACK however many there are."""
     size = len(square)
-    factor, failed = dpotrf(square, lower=True)
+    factor, failed = dpotrf(square.T, lower=True)
     if not failed and factor.diagonal().min(initial=1.0) ** 2 > _WEAK:
         return np.ones(size, dtype=bool), factor
     if size == 1:

@@ -23,7 +23,7 @@ class Inverse:
         self._scale, self._normals, square = _equilibrate(information, constraints)
         if self._normals is not None:
             square = self._project(self._project(square).T) + self._normals @ self._normals.T
-        self._factor, failed = dpotrf(square, lower=True)
+        self._factor, failed = dpotrf(square.T, lower=True)  # The transpose is in the order that LAPACK reads.
         self.singular = bool(failed or self._factor.diagonal().min() ** 2 < _SINGULAR)
         if self.singular:
             self._factor, _ = dpotrf(square + 1e-10 * len(square) * np.eye(len(square)), lower=True)
@@ -92,4 +92,6 @@ def _equilibrate(square: Array, constraints: Array | None) -> tuple[Array, Array
     diagonal = square.diagonal()
     scale = np.where(diagonal > 1e-280, diagonal, 1.0) ** -0.5
     normals = None if constraints is None or not len(constraints) else np.linalg.qr((constraints * scale).T)[0]
-    return scale, normals, square * scale * scale[:, None]
+    scaled = square * scale
+    scaled *= scale[:, None]
+    return scale, normals, scaled
