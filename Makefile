@@ -18,6 +18,11 @@ lint: .venv/.has-test .venv/.has-lint
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(JOBS)
 
+validate: .venv/.has-test
+	$(BIN)/python -m benchmarks.agreement
+	$(BIN)/python -m pytest -m reference -vv
+	$(BIN)/python -m benchmarks.calibration $(JOBS)
+
 analyses: .venv/.has-test
 	$(BIN)/python -m analyses build/analyses
 
