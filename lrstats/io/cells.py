@@ -19,6 +19,8 @@ from lrstats.results.notes import Caution
 MOST_LABELS = 1_000
 FEW_VALUES = 20
 _RANGE = r"(?i:[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:-|–|to) ?\d+|(?:or|and) [a-z]+)|(?:under|over|(?:more|less) than) \d+)"
+_WORD = re.compile(r"(?i)(?!na|inf)[a-z]")
+_SPACES = re.compile("[ \u00a0]+")
 _CASED_ID = re.compile(r"(?=\w*\d)(?=\w*[A-Za-z]\w*[A-Za-z])\w+|\w*[a-z][A-Z]\w*[a-z][A-Z]\w*")
 
 
@@ -65,6 +67,8 @@ def _head(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _plain_numbers(cells: pa.ChunkedArray, head: pa.Array, habit: Habit) -> pd.Series | None:
     """The quick way, for a column that a program wrote."""
+    if len(head) and _WORD.match(head[0].as_py()):  # This spares two casts, which are slow to fail.
+        return None
     unsure = not habit.decimal and habit.points_may_group and "." not in numerals.marks_seen(head)
     if (unsure or habit.decimal == ",") and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
@@ -89,7 +93,7 @@ class _Distinct:
         self.texts = pc.utf8_trim_whitespace(self.written)
         rows = None if repeats is None else repeats[np.asarray(self.indices.is_valid())]
         self.counts = np.bincount(self.indices.drop_null().to_numpy(), rows, len(self.texts))
-        self.kept = np.asarray(pc.not_equal(self.texts, ""))
+        self.kept = np.asarray(pc.binary_length(self.texts)) > 0
         self.notes: list[str] = []
         if words := settings.missing_in(name):
             lowered = pc.utf8_lower(pa.array(words, self.texts.type))
@@ -104,11 +108,15 @@ class _Distinct:
         return pa.chunked_array([values.take(positions).take(self.indices)])
 
 
+def _only(texts: pa.Array, kept: np.ndarray) -> pa.Array:
+    return texts if kept.all() else texts.filter(kept)
+
+
 def _numbers(distinct: _Distinct, place: Place, habit: Habit, exact: Collection[str]) -> Column | None:
     """The column as numbers; or as text with a doubt, if it only nearly is; or None."""
     name = distinct.name
     kept = distinct.kept & ~matches(distinct.texts, numerals.NO_NUMBER)
-    written, counts = distinct.texts.filter(kept), distinct.counts[kept]
+    written, counts = _only(distinct.texts, kept), distinct.counts[kept]
     if not len(written):
         return Column(pd.Series(np.full(len(distinct.cells), np.nan)), distinct.notes)
     alike = matches(written, numerals.NUMBER_LIKE)
@@ -212,13 +220,13 @@ def _labels(distinct: _Distinct, *, bare: bool) -> Column:
     if bare:
         marked = kept & matches(distinct.texts, numerals.NO_LABEL)
         kept = kept & ~marked
-        if kept.any() and matches(distinct.texts.filter(kept), "(?i:true|false)").all():
+        if kept.any() and matches(_only(distinct.texts, kept), "(?i:true|false)").all():
             truth = distinct.spread(pc.equal(pc.utf8_lower(distinct.texts.filter(kept)), "true"), kept)
             nullable = {pa.bool_(): pd.BooleanDtype()}.get if truth.null_count else None
             return Column(truth.to_pandas(types_mapper=nullable), notes)
         if marked.any():
             notes.append(_na_note(name, distinct.counts[marked].sum(), distinct.texts.filter(marked).to_pylist()))
-    texts = distinct.texts.filter(kept)
+    texts = _only(distinct.texts, kept)
     rows = distinct.counts[kept]
     if len(texts) > FEW_VALUES and len(texts) > rows.sum() / 2:
         if matches(texts, r"(?s:.*\S\s+\S.*)").mean() > 0.5:  # Short documents, which keep even their spaces.
@@ -238,9 +246,9 @@ def _labels(distinct: _Distinct, *, bare: bool) -> Column:
 
 def _one_spelling(texts: list[str], counts: list[int]) -> tuple[list[str], dict[str, str]]:
     """Give each label its commonest spelling, and say which ones changed case."""
-    cleaned = [
-        unicodedata.normalize("NFC", re.sub("[ \u00a0]+", " ", text.strip("\0\u200b\ufeff") or text)) for text in texts
-    ]
+    cleaned = [unicodedata.normalize("NFC", _SPACES.sub(" ", text.strip("\0\u200b\ufeff") or text)) for text in texts]
+    if len(set(map(str.lower, cleaned))) == len(cleaned):
+        return cleaned, {}
     keys = [text if _CASED_ID.fullmatch(text) else text.lower() for text in cleaned]
     uses: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, cleaned, counts, strict=True):

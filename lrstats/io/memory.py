@@ -42,7 +42,9 @@ class CodedFrame(pd.DataFrame):
 def remember(columns: dict[str, Column], notes: list[str], decimal: str | None) -> pd.DataFrame:
     """The columns as one frame."""
     kind = CodedFrame if any(column.codes for column in columns.values()) else pd.DataFrame
-    frame = kind({name: column.values for name, column in columns.items()}, copy=False)
+    # Arrays spare aligning the indexes. Objects stay in their Series, or pandas would infer a type for them.
+    values = {name: column.values for name, column in columns.items()}
+    frame = kind({name: own if own.dtype == object else own.array for name, own in values.items()}, copy=False)
     facts = {name: _facts(column) for name, column in columns.items()}
     frame.attrs[KEY] = json.dumps({"notes": notes, "decimal": decimal, "columns": facts})
     return frame

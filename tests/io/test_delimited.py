@@ -234,6 +234,19 @@ def test_a_large_file_is_read_in_parallel_and_names_a_late_line(saved, monkeypat
             load(saved("\n".join([*lines[:2500], line, *lines[2500:]]) + "\n"), ["x"])
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n\n"])
+def test_a_large_file_without_quotes_is_cut_between_lines(saved, monkeypatch, end):
+    monkeypatch.setattr(delimited, "_BLOCK", 1 << 8)
+    monkeypatch.setattr(delimited.Delimited, "_irregular", None)  # The slow way would hide a bad cut.
+    monkeypatch.setenv("LRSTATS_THREADS", "3")
+    x = np.random.default_rng(0).normal(size=3000).tolist()
+    lines = ["i,x,g", *(f"{i},{value},é{i % 3}" for i, value in enumerate(x))]
+    frame = lr.read(saved(end.join(lines)))
+    assert (cells(frame["i"]), cells(frame["x"]), cells(frame["g"])) == ([*range(3000)], x, ["é0", "é1", "é2"] * 1000)
+    with pytest.raises(lr.DataError, match=f"line {5001 if end == 2 * chr(10) else 2501} of"):
+        load(saved(end.join([*lines[:2500], "1,n/a,a", *lines[2500:]])), ["x"])
+
+
 def test_only_the_columns_in_use_are_converted(saved, monkeypatch):
     converted, interpret = [], delimited.interpret
     monkeypatch.setattr(delimited, "interpret", lambda name, *rest: converted.append(name) or interpret(name, *rest))
