@@ -73,6 +73,7 @@ def find_basis(source: Source[Rows], layout: Layout, norms: Array | None = None)
         for j in np.flatnonzero(~strong & ~vanished).tolist():
             earlier = np.flatnonzero(strong[:j])
             slopes = cho_solve((factor[: len(earlier), : len(earlier)], True), correlation[earlier, j])
+            slopes[np.abs(slopes) < _WEAK] = 0.0  # Beside a far origin they would only add rounding.
             slopes *= scale[earlier] * lengths[j]
             if _is_whole_combination(gram, j, earlier, slopes):
                 slopes, vanished[j] = np.round(slopes), True

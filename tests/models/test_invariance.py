@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import lrstats as lr
@@ -35,6 +35,7 @@ def test_row_order(outcome, options, seed):
 
 
 @given(families, options, st.integers(-30, 30), st.integers(-(2**40), 2**40))
+@example("y", {}, 0, 2**40)
 def test_units_and_origin(outcome, options, exponent, origin):
     unit = 2.0**exponent
     moved = FRAME.assign(count=(FRAME["count"] + FRAME.town + origin) * unit)
