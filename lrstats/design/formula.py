@@ -1,7 +1,7 @@
 """Formulas. formulaic expands the operators; it never sees a call, so it cannot run one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ def parse_formula(text: str, spare_columns: Sequence[str] = ()) -> Formula:
     return _parse_formula(text, tuple(spare_columns) if "." in text else ())
 
 
-def parse_terms(entry: str, columns: Sequence[str]) -> list[Term]:
+def parse_terms(entry: str, columns: Collection[str]) -> list[Term]:
     """The terms for one entry in a list: a column's bare name, whatever it holds, or part of a formula."""
     if not isinstance(entry, str):
         raise DataError(f"Name each column or term as text, not as {type(entry).__name__}.")
@@ -62,6 +62,8 @@ def formula_of(outcome: str, terms: Iterable[Term], columns: Sequence[str]) -> F
     distinct: dict[frozenset[Expression], Term] = {}
     for term in terms:
         distinct.setdefault(frozenset(term), term)
+    if len(distinct) > MOST_TERMS:
+        raise _too_large()
     ordered = sorted(distinct.values(), key=len)
     response = column(outcome) if outcome in columns or "(" not in outcome else parse_expression(outcome)
     right = " + ".join(":".join(map(_spelling, term)) for term in ordered) or "1"

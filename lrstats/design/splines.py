@@ -48,8 +48,10 @@ def learn_spline(kind: str, spread: Spread, low: float, high: float, options: di
         inner = spread.quantiles(np.linspace(0, 1, count + 2)[1:-1], of_distinct=kind == "cr")
     else:
         inner = np.sort(_numbers(spread, options.get("knots", ())))
+    if len(inner) > _MOST_DF:
+        raise DataError(f"A spline may have at most {_MOST_DF} knots, not {len(inner):,}. Give it fewer.")
     breaks = np.concatenate([bounds[:1], inner, bounds[1:]])
-    if len(inner) > _MOST_DF or (np.diff(breaks) <= 0).any():
+    if (np.diff(breaks) <= 0).any():
         raise DataError(
             f"The knots of {spread.term} must be distinct and between {bounds[0]:g} and {bounds[1]:g}. "
             "Where many rows share a value, use a lower df or give knots=[...]."

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,11 @@ def compare(
     check_choice("alternative", alternative, _SIDES)
     plan, outputs = make_plan(resamples, rng), _named(systems)
     names = list(outputs)
+    count = comb(len(names), 2) if baseline is None else len(names) - 1
+    if count * plan.resamples > _MOST_SAMPLES:
+        fix = "Name a baseline=" if baseline is None else "Use fewer resamples"
+        raise DataError(f"{count:,} pairs of {plan.resamples:,} resamples are over {_MOST_SAMPLES:,} in all. {fix}.")
     pairs = _pairs(names, baseline)
-    if len(pairs) * plan.resamples > _MOST_SAMPLES:
-        raise DataError(f"{len(pairs):,} pairs of {plan.resamples:,} resamples are too many. Name a baseline=.")
     items = gather(gold, {str(name): values for name, values in outputs.items()}, positive, groups)
     contest = Contest(items, metric, higher_is_better, plan, level)
     side, scores = _SIDES[alternative] * contest.direction, contest.scorer.scores.tolist()

@@ -115,7 +115,9 @@ class _Parser:
             row[position] = sign
         elif number := _NUMBER.match(self.text, self.at):
             self.at, row[-1] = number.end(), sign * float(number.group())
-        elif depth < _MOST_NESTING and self.take("("):
+        elif self.take("("):
+            if depth == _MOST_NESTING:
+                raise DataError(f"A hypothesis may nest at most {_MOST_NESTING} brackets. Multiply some of them out.")
             row = sign * self.sum(depth + 1)
             if not self.take(")"):
                 raise self.unreadable()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,8 +106,9 @@ def _holds_only_pair(column: Column) -> bool:
 
 def check_columns(wanted: Iterable[str], known: list[str]) -> None:
     """Refuse a column that is absent, or whose name is not its own."""
+    counts = Counter(known)
     for name in wanted:
-        if name not in known:
+        if name not in counts:
             raise unknown("column", name, known)
-        if known.count(name) > 1:
-            raise DataError(f"{known.count(name)} columns are named {name!r}. Rename or drop all but one.")
+        if counts[name] > 1:
+            raise DataError(f"{counts[name]} columns are named {name!r}. Rename or drop all but one.")

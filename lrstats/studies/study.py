@@ -1,6 +1,6 @@
 """Is the focus associated with the outcome, above and beyond the controls?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -55,7 +55,7 @@ def study(
     columns = column_names(data)
     if not isinstance(outcome, str):
         raise DataError("outcome= takes the name of one column.")
-    blocks = _blocks(focus, controls, columns)
+    blocks = _blocks(focus, controls, dict.fromkeys(columns))
     terms: list[Term] = []
     formulas = {}
     for name, block in blocks.items():
@@ -87,7 +87,9 @@ def study(
     return Study(_models=models, _blocks=blocks, _notes=announce(notes))
 
 
-def _blocks(focus: Entries, controls: Entries | Mapping[str, Entries], columns: list[str]) -> dict[str, list[Term]]:
+def _blocks(
+    focus: Entries, controls: Entries | Mapping[str, Entries], columns: Collection[str]
+) -> dict[str, list[Term]]:
     """The terms that each model adds."""
 
     def terms_of(option: str, entries: Entries) -> list[Term]:

@@ -37,7 +37,7 @@ def test_matches_the_quadratic_form(text, rows, constants):
         ("1 = 2", "must restrict"),
         ("x / 0 = 1", "finite"),
         ("x = ", "Cannot read"),
-        ("(" * 1000, "Cannot read"),
+        ("(" * 1000, "nest at most 30"),
     ],
 )
 def test_refusals(text, message):
