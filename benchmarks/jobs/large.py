@@ -1,6 +1,7 @@
 """Fits and scans of data that are streamed from Parquet or held by Dask.
 
-`python -m benchmarks.jobs.large [ROWS...]` prints the time, passes and peak memory of a streamed fit at each size.
+`python -m benchmarks.jobs.large [FOLDER]` prints the time, passes and peak memory of a streamed fit of 10 to 100
+million rows. The files take 9 GB, and are kept for the next run if a folder is named.
 """
 
 import atexit
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -34,14 +35,17 @@ def _folder() -> Path:
 
 
 def write_dense(folder: Path, rows: int) -> None:
-    """Files of a million rows, all from one model."""
+    """Files of a million rows, all from one model. Those that are there already are kept."""
     slopes = 0.25 * np.random.default_rng(0).normal(size=10)
     for number in range(rows // 1_000_000):
+        if (path := folder / f"{number:04}.parquet").exists():
+            continue
         rng = np.random.default_rng(number + 1)
         x = rng.standard_normal((10, 1_000_000)) + 0.5 * rng.standard_normal(1_000_000)
         y = (rng.logistic(size=1_000_000) < slopes @ x - 1).astype(int)
         columns = {**{f"x{position}": values for position, values in enumerate(x)}, "y": y}
-        pq.write_table(pa.table(columns), folder / f"{number:04}.parquet")
+        pq.write_table(pa.table(columns), unfinished := folder / "_unfinished")
+        unfinished.rename(path)
 
 
 def read_once(folder: Path) -> None:
@@ -79,33 +83,29 @@ def parquet_stream():
 
 @job
 def dask_fit():
+    """Both start from a DataFrame that the workers hold."""
     import dask
     import dask.dataframe as dd
     from dask_ml.linear_model import LogisticRegression
-    from distributed import wait
 
-    write_dense(folder := _folder(), ROWS)
-    client = _client()
-    frame = client.persist(dd.read_parquet(folder))
-    with dask.config.set(scheduler=client):
-        x, y = client.persist([part.to_dask_array(lengths=True) for part in (frame.drop(columns="y"), frame["y"])])
-        with client.as_current():
-            wait([frame, x, y])
+    client, (table, formula) = _client(), dense(ROWS, 10)
+    parts = client.scatter([table.iloc[start : start + 1_000_000] for start in range(0, ROWS, 1_000_000)])
+    on_cluster = partial(dask.config.set, scheduler=client)
+    frame = client.persist(dd.from_delayed(parts, table.iloc[:0]))
 
-    def on_cluster(run):
-        with dask.config.set(scheduler=client):
-            return run()
+    def ours():
+        with on_cluster():
+            return lr.logit(formula, frame)
+
+    def peer():
+        with on_cluster():
+            x, y = (part.to_dask_array(lengths=True) for part in (frame.drop(columns="y"), frame["y"]))
+            return LogisticRegression(solver="newton", C=1e12).fit(x, y)
 
     def agree(ours, peer):
-        np.testing.assert_allclose(ours.coef, np.append(peer.intercept_, peer.coef_), atol=1e-4)
+        np.testing.assert_allclose(ours.coef, np.append(peer.intercept_, peer.coef_), atol=1e-6)
 
-    return Race(
-        lambda: on_cluster(lambda: lr.logit(FORMULA, frame)),
-        lambda: on_cluster(lambda: LogisticRegression(solver="newton", C=1e12).fit(x, y)),
-        "dask-ml newton (no errors)",
-        agree,
-        reach=4,
-    )
+    return Race(ours, peer, "dask-ml newton (no errors)", agree, reach=4)
 
 
 @cache
@@ -152,7 +152,7 @@ print(json.dumps([seconds, fit.solution.design.rows.pieces.passes, peak / 1e3]))
 
 def scaling(folder: Path, sizes: list[int]) -> None:
     """Each fit runs in a process of its own, for its peak memory. The time in memory is scaled from 10M rows."""
-    files, in_memory = sorted(folder.iterdir()), None
+    files, in_memory = sorted(folder.glob("*.parquet")), None
     print("| Rows | Time | Passes | Peak memory | One read | In memory | Ratio |\n|--:|--:|--:|--:|--:|--:|--:|")
     for rows in sizes:
         some = _folder()
@@ -172,6 +172,7 @@ def scaling(folder: Path, sizes: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    wanted = sorted(map(int, sys.argv[1:])) or [ROWS, 10 * ROWS]
-    write_dense(everything := _folder(), wanted[-1])
-    scaling(everything, wanted)
+    everything = Path(sys.argv[1]).resolve() if sys.argv[1:] else _folder()
+    everything.mkdir(exist_ok=True)
+    write_dense(everything, 10 * ROWS)
+    scaling(everything, [ROWS, 3 * ROWS, 10 * ROWS])

@@ -1,11 +1,18 @@
-"""Passes as Dask graphs. Dask schedules them, and repeats the work of a worker that dies."""
+"""Passes as Dask graphs. Dask schedules them, and repeats the work of a worker that dies.
 
-from collections.abc import Callable, Sequence
+The graphs are plain dicts of tasks, as building them with `dask.delayed` can take longer than the pass.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from operator import getitem
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import cloudpickle
 import dask
+import dask.threaded
 from dask.callbacks import Callback
 
 from lrstats.core.errors import DataError
@@ -16,17 +23,44 @@ from lrstats.io.allocator import reusing_memory
 from lrstats.io.stream import Pieces, Steps, Stream, Work
 
 U = TypeVar("U")
+Key = tuple[str, int]
 
 _FAN_IN = 16
-_MOST_TICKS = 50
+_MOST_WATCHED = 100
+
+
+class _Tasks(dict[Any, Any]):
+    def add(self, name: str, tasks: Sequence[Any]) -> list[Key]:
+        name = f"{name}-{uuid4().hex}"
+        self.update({(name, number): task for number, task in enumerate(tasks)})
+        return [(name, number) for number in range(len(tasks))]
+
+    def apply(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Key]:
+        """The function travels to each worker once, however many items it has."""
+        (shared,) = self.add("function", [OnWorker(function)])
+        return self.add("lrstats", [(OnWorker.run, shared, item) for item in items])
+
+
+@dataclass(frozen=True, eq=False)
+class OnWorker:
+    function: Callable[[Any], Any]
+
+    def run(self, item: Any) -> Any:
+        with on_this_thread(), reusing_memory():
+            return self.function(item)
 
 
 class DaskPieces(Pieces):
-    """Delayed pieces, which have a length. They are computed by `client`, or else by Dask's current scheduler."""
+    """Each piece is a value with a length, or a task for one that may use the keys of `graph`.
 
-    def __init__(self, pieces: Sequence[Any], client: Any = None, subject: str = "the data") -> None:
+    They are computed by `client`, or else by Dask's current scheduler.
+    """
+
+    def __init__(
+        self, pieces: Sequence[Any], graph: Mapping[Any, Any], client: Any = None, subject: str = "the data"
+    ) -> None:
         super().__init__(pieces, subject)
-        self.client = client
+        self.graph, self.client = graph, client
         self._rows: int | None = None
 
     def __getstate__(self) -> bytes:
@@ -39,11 +73,11 @@ class DaskPieces(Pieces):
         def add_up(piece: Any) -> tuple[int, Any]:
             return len(piece), steps.run(piece, lambda chunks: total(map(function, chunks)))
 
-        level = leaves = applied(add_up, self.pieces)
+        tasks = _Tasks(self.graph)
+        level = leaves = tasks.apply(add_up, self.pieces)
         while len(level) > 1:
-            groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [dask.delayed(total, pure=False)(group) for group in groups]
-        ((rows, result),) = self._compute(level, leaves, self._next_pass())
+            level = tasks.add("total", [(total, level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)])
+        ((rows, result),) = self._compute(tasks, level, leaves)
         if self._rows not in (None, rows):
             raise DataError(
                 f"The data had {self._rows:,} rows when the job began, and now have {rows:,}. "
@@ -59,18 +93,20 @@ class DaskPieces(Pieces):
             shares = list(map(split, chunks))
             return [[own[position] for own in shares] for position in range(count)]
 
-        divided = applied(partial(steps.run, work=divide), self.pieces)
-        groups = [[piece[position] for piece in divided] for position in range(count)]
-        results = applied(lambda group: finish([share for piece in group for share in piece]), groups)
-        return self._compute(results, [*divided, *results], self._next_pass())
+        tasks = _Tasks(self.graph)
+        divided = tasks.apply(partial(steps.run, work=divide), self.pieces)
+        shares = tasks.add("share", [(getitem, piece, position) for position in range(count) for piece in divided])
+        groups = [shares[at : at + len(divided)] for at in range(0, len(shares), len(divided))]
+        results = tasks.apply(lambda group: finish([share for piece in group for share in piece]), groups)
+        return self._compute(tasks, results, [*divided, *results])
 
-    def kept(self, steps: Steps, work: Work) -> Source[Any]:
-        made = applied(partial(steps.run, work=work), self.pieces)
-        description, client = self._next_pass(), self._client()
-        held = dask.persist(*made) if client is None else client.persist(made)
-        if client is not None:
-            self._compute([], held, description)
-        return Stream(DaskPieces(held, self.client, "a sample"), Steps((iter,)))
+    def kept(self, steps: Steps, work: Work) -> Source[Any] | None:
+        if self._client() is None:
+            return None
+        tasks = _Tasks(self.graph)
+        keys = tasks.apply(partial(steps.run, work=work), self.pieces)
+        held = dict(zip(keys, self._compute(tasks, keys, keys, gather=False), strict=True))
+        return Stream(DaskPieces(keys, held, self.client, "a sample"), Steps((iter,)))
 
     def _client(self) -> Any:
         client = self.client or getattr(dask.base.get_scheduler(), "__self__", None)
@@ -78,52 +114,49 @@ class DaskPieces(Pieces):
             raise _closed()
         return client
 
-    def _compute(self, wanted: Sequence[Any], watched: Sequence[Any], description: str) -> list[Any]:
-        """Compute some tasks, with a bar that follows others."""
-        client = self._client()
-        if client is None:
-            keys = {task.key for task in watched}
-            with progress(description, len(keys)) as advance:
-                callback = Callback(posttask=lambda key, *_: advance(key in keys))
-                try:
-                    return list(dask.compute(*wanted, callbacks=[callback._callback]))
-                except ValueError as error:
-                    raise _closed() if "Missing dependency" in str(error) else error from None
-        from distributed import as_completed
-        from distributed.client import FutureCancelledError
+    def _compute(self, tasks: _Tasks, wanted: list[Key], watched: list[Key], *, gather: bool = True) -> list[Any]:
+        """One pass: the wanted tasks' results, or else their futures, with a bar that follows the watched ones."""
+        client, ticks = self._client(), set(watched[:: len(watched) // _MOST_WATCHED + 1])
+        with progress(self._next_pass(), len(ticks)) as advance:
+            if client is not None:
+                return _on_cluster(client, dict(tasks), wanted, ticks, advance, gather)
+            callback = Callback(posttask=lambda key, *_: advance(key in ticks))
+            get = dask.base.get_scheduler() or dask.threaded.get
+            try:
+                return list(get(dict(tasks), wanted, callbacks=[callback._callback]))
+            except ValueError as error:
+                raise _closed() if "Missing dependency" in str(error) else error from None
 
-        size = -(-len(watched) // _MOST_TICKS)
-        # A tick has no value, so that the results that it waits for can be dropped as soon as they are merged.
-        ticks = [dask.delayed(len, pure=False)(watched[at : at + size]) for at in range(0, len(watched), size)]
-        futures = client.compute([*wanted, *ticks], optimize_graph=False)
-        try:
-            with progress(description, len(ticks)) as advance:
-                for tick in as_completed(futures[len(wanted) :], loop=client.loop):
-                    if tick.status != "finished":
-                        tick.result()
-                    advance(1)
-                return client.gather(futures[: len(wanted)])
-        except FutureCancelledError:
-            raise _closed() from None
-        finally:
-            for future in futures:  # After an error or Ctrl-C, the scheduler then drops what is left.
+
+def _on_cluster(
+    client: Any,
+    tasks: dict[Any, Any],
+    wanted: list[Key],
+    ticks: set[Key],
+    advance: Callable[[float], None],
+    gather: bool,
+) -> list[Any]:
+    from distributed import as_completed
+    from distributed.client import FutureCancelledError
+
+    futures = client.get(tasks, [*wanted, *ticks.difference(wanted)], sync=False)
+    results, needed = futures[: len(wanted)], set(wanted)
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            if future.status in ("error", "cancelled"):
+                future.result()
+            advance(future.key in ticks)
+            if future.key not in needed:  # It can then be dropped as soon as it is merged.
                 future.release()
-
-
-def literal(value: Any) -> Any:
-    """A value as one node of a graph, which Dask neither searches nor hashes."""
-    return dask.delayed(value, pure=False, traverse=False)
-
-
-def applied(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """The function travels to each worker once, however many items it has."""
-    shared, call = literal([function]), dask.delayed(_call, pure=False)
-    return [call(shared, item) for item in items]
-
-
-def _call(function: list[Callable[[Any], Any]], item: Any) -> Any:
-    with on_this_thread(), reusing_memory():
-        return function[0](item)
+        if gather:
+            return client.gather(results)
+        futures = []
+        return results
+    except FutureCancelledError:
+        raise _closed() from None
+    finally:
+        for future in futures:  # After an error or Ctrl-C, the scheduler then drops what is left.
+            future.release()
 
 
 def _closed() -> DataError:

@@ -107,8 +107,8 @@ def _from_parquet(
         raise no_rows(table.file)
     pieces: Pieces = LocalPieces(runs)
     if client is not None:
-        from lrstats.io.cluster import DaskPieces, literal
+        from lrstats.io.cluster import DaskPieces
 
-        pieces = DaskPieces(list(map(literal, runs)), client)
+        pieces = DaskPieces(runs, {}, client)
     batches, notes = repaired(pieces, runs, Batches(schema, rows), file.settings, table.file, documents)
     return Streamed(batches, tuple(notes), count)

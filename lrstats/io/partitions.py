@@ -1,19 +1,19 @@
 """A Dask DataFrame as a stream of batches."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask
 import dask.dataframe
 import pandas as pd
 import pyarrow as pa
 
 from lrstats.core.errors import DataError
-from lrstats.io.cluster import DaskPieces, applied
-from lrstats.io.frames import Loaded, column_names, load
+from lrstats.io.cluster import DaskPieces, OnWorker
+from lrstats.io.frames import Loaded, check_columns, column_names, load
 from lrstats.io.row_groups import check_files
 from lrstats.io.stream import Steps, Stream
 
@@ -28,9 +28,6 @@ class Partition:
     def __str__(self) -> str:
         return f"partition {self.number}"
 
-    def __sizeof__(self) -> int:
-        return dask.sizeof.sizeof(self.frame)
-
 
 @dataclass(frozen=True)
 class Batches:
@@ -40,8 +37,10 @@ class Batches:
     rows: int
 
     def __call__(self, partition: Partition) -> Iterator[Loaded]:
+        stored = {str(key): key for key in partition.frame.columns.tolist()}
+        check_columns(self.declared, list(stored))
         columns = {
-            str(key): _as_declared(str(key), own, self.declared[str(key)]) for key, own in partition.frame.items()
+            name: _as_declared(name, partition.frame[stored[name]], kind) for name, kind in self.declared.items()
         }
         table = load(partition.frame, columns)  # For its checks.
         for start in range(0, len(partition), self.rows):
@@ -53,14 +52,15 @@ class Partitions(DaskPieces):
     """A frame's partitions. `files` has the Parquet paths that they are read from, each with its columns in use."""
 
     def __init__(self, frame: Any) -> None:
-        self.files = _parquet_behind(frame)
-        frame, wrap = frame.optimize(), dask.delayed(Partition, pure=False)
-        super().__init__([wrap(number, part) for number, part in enumerate(frame.to_delayed())])
-        self.divisions, self.index = frame.divisions, dask.dataframe.utils.make_meta(frame).index
+        self.files, self.frame = _parquet_behind(frame), frame.optimize()
+        graph, keys = dict(self.frame.__dask_graph__()), self.frame.__dask_keys__()
+        if _is_persisted(self.frame):  # Its keys are aliases, each of which would be one more task in every pass.
+            keys = [graph.pop(key).target if hasattr(graph[key], "target") else key for key in keys]
+        super().__init__([(Partition, number, key) for number, key in enumerate(keys)], graph)
 
-    def _compute(self, wanted: Sequence[Any], watched: Sequence[Any], description: str) -> list[Any]:
+    def _compute(self, *arguments: Any, **options: Any) -> list[Any]:
         try:
-            return super()._compute(wanted, watched, description)
+            return super()._compute(*arguments, **options)
         except (DataError, KeyError, OSError, pa.ArrowInvalid) as error:  # Dask does not say which file is at fault.
             for path, names in self.files:
                 check_files(path, names, pages=not isinstance(error, DataError | KeyError))
@@ -68,12 +68,13 @@ class Partitions(DaskPieces):
 
     def map_rows(self, steps: Steps, function: Callable[[Loaded], Any], empty: Any) -> Any:
         """A lazy frame or series, shaped like `empty` and indexed like the frame, of what is made from each batch."""
-        empty = empty.set_axis(self.index)
-        made = applied(
-            lambda piece: steps.run(piece, lambda own: pd.concat(list(map(function, own)) or [empty])), self.pieces
-        )
-        divisions = None if self.divisions[0] is None else self.divisions
-        return dask.dataframe.from_delayed(made, empty, divisions, verify_meta=False)
+        empty = empty.set_axis(dask.dataframe.utils.make_meta(self.frame).index)
+        joined = OnWorker(partial(steps.run, work=lambda own: pd.concat(list(map(function, own)) or [empty])))
+
+        def on_partition(frame: pd.DataFrame, partition_info: Any = None) -> Any:
+            return joined.run(Partition(partition_info["number"], frame))
+
+        return self.frame.map_partitions(on_partition, meta=empty, enforce_metadata=False)
 
 
 def _parquet_behind(frame: Any) -> list[tuple[Path, list[str]]]:
@@ -88,9 +89,13 @@ def _parquet_behind(frame: Any) -> list[tuple[Path, list[str]]]:
 
 def stream_partitions(frame: Any, names: list[str], rows: int) -> Stream[Loaded]:
     keys = dict(zip(column_names(frame), frame.columns.tolist(), strict=True))
-    frame = frame[[keys[name] for name in names]]  # Dask then reads no other column.
-    declared = dict(zip(names, frame.dtypes.tolist(), strict=True))
-    return Stream(Partitions(frame), Steps((Batches(declared, rows),)))
+    used = frame[[keys[name] for name in names]]  # Dask then reads no other column.
+    declared = dict(zip(names, used.dtypes.tolist(), strict=True))
+    return Stream(Partitions(frame if _is_persisted(frame) else used), Steps((Batches(declared, rows),)))
+
+
+def _is_persisted(frame: Any) -> bool:
+    return type(frame.expr).__name__ == "FromGraph"
 
 
 def _as_declared(name: str, column: pd.Series, declared: Any) -> pd.Series:
