@@ -59,6 +59,7 @@ def select(
 
     from lrstats.io.frames import load
 
+    output.spare(file)
     _check_source(text, features, ngrams, reading.scheduler)
     layers, counts = names(strata), names(features)
     if text:
@@ -133,6 +134,7 @@ def scan(
     from lrstats.features.columns import check_count
     from lrstats.io.frames import load
 
+    output.spare(file)
     _check_source(text, features, ngrams, reading.scheduler)
     check_count(shown)
     data = reading.open(file)

@@ -142,6 +142,7 @@ def fit(
     from lrstats.models.fitting import fit_model
     from lrstats.models.views import EffectsView, TestsView, WeightsView
 
+    output.spare(file)
     views = [flag for flag, on in {"--tests": tests, "--effects": effects, "--diagnostics": diagnostics}.items() if on]
     if len(views) > 1:
         raise DataError(f"{' and '.join(views)} each give their own table. Choose one.")
@@ -196,6 +197,7 @@ def study(
     """
     from lrstats.io.frames import column_names
 
+    output.spare(file)
     data = reading.open(file)
     columns, blocks = column_names(data), {}
     for position, text in enumerate(controls, start=1):

@@ -112,6 +112,11 @@ class Output:
             raise DataError(f"--format {self.format} does not match the name {self.output}. Leave --format out.")
         check_target(self.output)
 
+    def spare(self, *sources: Path | None) -> None:
+        """Refuse to write over a file that the command reads."""
+        if self.output is not None:
+            check_target(self.output, *sources)
+
     @property
     def form(self) -> str:
         """text, csv, json, or else document, whose kind goes by the extension."""

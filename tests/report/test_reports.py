@@ -158,6 +158,10 @@ def test_the_commands_write_reports_that_run_as_they_stand(people, cli, written,
         again = reproduced((tmp_path / "r.html").read_text("utf-8")).select_dtypes("number")
         np.testing.assert_allclose(again, pd.read_csv("t.csv")[again.columns])
         assert cli(*command, "--report", "none/r.html").status == cli(*command, "--report", "r.pdf").status == 2
+    saved = (tmp_path / "p.csv").read_bytes()
+    for command in [*commands, ["select", "p.csv", "--outcome", "voted", "--features", "union"]]:
+        assert "would overwrite" in cli(*command, "--output", tmp_path / "p.csv").err
+    assert (tmp_path / "p.csv").read_bytes() == saved
     assert cli(*commands[1], "--output", "t.docx").status == cli(*commands[0], "--output", "t.tex").status == 0
     assert [cell.text for cell in docx.Document("t.docx").tables[0].rows[0].cells] == ["", "Focus", "+ Controls"]
     assert r"Odds ratio & 95\% interval & p" in (tmp_path / "t.tex").read_text("utf-8")

@@ -114,7 +114,7 @@ def _methods(result: Scan, names: Names, noun: str) -> Iterator[str]:
     if result.cluster is not None:
         yield (
             f"To allow for {result.clusters:,} clusters of {names(result.cluster)}, each test's χ² was divided by the "
-            f"design effect of the {noun}'s score (at least 1) and referred to F(1, {result.clusters - 1:,}), and its "
+            f"design effect of the {noun}'s score (at least 1) and referred to F(1, {result.clusters - 1}), and its "
             "interval was widened to match."
         )
     yield f"The false discovery rate was controlled at {LEVEL:.0%} by the Benjamini–Hochberg procedure."
