@@ -114,8 +114,8 @@ def function_race(name, n):
     z = np.random.default_rng(0).normal(size=(n, 5))
     p, y = special.softmax(z, axis=1), np.arange(n) % 5
     ours, peer, peer_name, reach = {
+        # On small input the first two call the peer itself, so those jobs show the price of checking it.
         "sigmoid": (lambda: lr.sigmoid(z), lambda: special.expit(z), "scipy expit", 1),
-        # This calls the peer itself, so it shows the price of checking the input.
         "log_odds": (lambda: lr.log_odds(p), lambda: special.logit(p), "scipy logit", 1),
         "softmax": (lambda: lr.softmax(z), lambda: special.softmax(z, axis=1), "scipy softmax", 1),
         "cross_entropy": (lambda: lr.cross_entropy(y, p), lambda: metrics.log_loss(y, p), "log_loss", 2),

@@ -11,7 +11,7 @@ from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, listing
 from lrstats.core.threads import parallel_map
 
-_FEW_SCORES, _BLOCK_SCORES = 2_000, 100_000
+_BLOCK_SCORES = 100_000
 
 
 def sigmoid(z: Any) -> Any:
@@ -22,7 +22,7 @@ def sigmoid(z: Any) -> Any:
     z : number, array, Series or DataFrame
         Log odds. The result has the same shape and labels, and a missing value stays missing.
     """
-    return _like(z, _sigmoid(as_numbers(z, "z")))
+    return _like(z, _each(expit, as_numbers(z, "z")))
 
 
 def log_odds(p: Any) -> Any:
@@ -33,7 +33,7 @@ def log_odds(p: Any) -> Any:
     p : number, array, Series or DataFrame
         Probabilities. The result has the same shape and labels, and a missing value stays missing.
     """
-    return _like(p, logit(_probabilities(p)))
+    return _like(p, _each(logit, _probabilities(p)))
 
 
 def softmax(z: Any, axis: int = -1) -> Any:
@@ -110,26 +110,19 @@ def linear_scores(features: Any, weights: Any, bias: Any) -> Array:
 
 
 def class_probabilities(scores: Array) -> Array:
-    return _sigmoid(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
+    return _each(expit, np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
 
 
 def likeliest(scores: Array) -> Array:
     """The position of each row's class. A tie goes to the first."""
-    return (_sigmoid(scores) > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+    return (_each(expit, scores) > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def _sigmoid(scores: Array) -> Array:
-    if scores.size < _FEW_SCORES:
-        return expit(scores)
-    return _by_blocks(_sigmoid_into, scores.ravel()).reshape(scores.shape)
-
-
-def _sigmoid_into(scores: Array, out: Array) -> None:
-    """The formula of expit, in vector instructions."""
-    with np.errstate(over="ignore", under="ignore"):
-        np.exp(np.negative(scores, out=out), out=out)
-        out += 1
-        np.reciprocal(out, out=out)
+def _each(function: Any, values: Array) -> Array:
+    """Apply a ufunc, on several threads if there is enough to share."""
+    if values.size < 2 * _BLOCK_SCORES:
+        return function(values)
+    return _by_blocks(function, values.ravel()).reshape(values.shape)
 
 
 def _softmax_into(scores: Array, out: Array) -> None:

@@ -11,6 +11,8 @@ Line = tuple[int, str]
 
 _COMMENT = re.compile(r";(?![-)(])|#(\s|#|$)")
 _SEVERAL_FIELDS = re.compile(r"\t|\w\*?[,;] *[-\w]")
+_CELL = re.compile(r'"[^"]+"[,;]*|.*[\w*][,;]+')
+_SCORE = re.compile(r" [-+]?\d*\.?\d+$")
 # LIWC's rules that depend on neighbouring words: "like (02 134)125/464", "kind <of>131/125" and "(i) like 31".
 _CONDITION = re.compile(r"^\(\w[^()]*\) +\w|\w \(\w+\)\s|\s[(<][\w ]+[)>]\d")
 
@@ -49,8 +51,12 @@ def read_lexicon(path: str | os.PathLike[str]) -> dict[str, list[str]]:
 
 def _word_list(lines: list[Line], name: str) -> list[str]:
     lines = [(number, line) for number, line in lines if not _COMMENT.match(line)]
+    # Spreadsheets and R quote a lone column, or end each line with the separator.
+    if all(_CELL.fullmatch(line) for _, line in lines):
+        lines = [(number, line.rstrip(",;").strip('"')) for number, line in lines]
+    scored = len(lines) > 2 and all(_SCORE.search(line) for _, line in lines[1:])  # The first may be a header.
     for number, line in lines:
-        if _SEVERAL_FIELDS.search(line):
+        if _SEVERAL_FIELDS.search(line) or (scored and _SCORE.search(line)):
             raise DataError(
                 f"Line {number} of {name} has several fields: {line[:40]!r}. A word list has one entry on each line. "
                 "For a table, read it with lr.read and pass the column of words."

@@ -63,7 +63,7 @@ def test_bad_input(y, p, message):
         lr.cross_entropy(y, p)
 
 
-@pytest.mark.parametrize("shape", [(0, 3), (7,), (4, 5, 6), (3000, 40), (50_000, 3)])
+@pytest.mark.parametrize("shape", [(0, 3), (7,), (4, 5, 6), (3000, 40), (70_000, 3)])
 def test_any_shape_equals_scipy(shape):
     z = np.random.default_rng(0).normal(size=shape) * 300
     np.testing.assert_allclose(lr.sigmoid(z.T), special.expit(z.T), rtol=1e-14, atol=1e-300)

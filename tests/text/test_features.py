@@ -176,3 +176,15 @@ def test_any_entry_finds_itself_or_is_refused(entry):
 
 def test_negation_as_treebanks_split_it():
     assert features(["it does n't , and ca n't"]).negation[0] == 2
+
+
+@pytest.mark.parametrize("saved", ['"good"\n"happ*"\n"well made"\n', "good;\nhapp*;\nwell made;\n"])
+def test_a_word_list_saved_as_one_column(tmp_path, saved):
+    (tmp_path / "praise.csv").write_text(saved)
+    assert lr.text.read_lexicon(tmp_path / "praise.csv") == {"praise": ["good", "happ*", "well made"]}
+
+
+def test_scores_after_a_space_are_not_taken_for_phrases(tmp_path):
+    (tmp_path / "scored.txt").write_text("word score\ngood 3\nbad -2.5\n")
+    with pytest.raises(lr.DataError, match="Line 2 .* several fields"):
+        lr.text.read_lexicon(tmp_path / "scored.txt")
