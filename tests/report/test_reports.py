@@ -59,6 +59,7 @@ CASES = {
         "working Wald",
     ),
     "small": (lambda d: lr.logit("voted ~ age + race * union + C(w)", d), "Bartlett's correction", "Rao"),
+    "moderated": (lambda d: lr.study(d, outcome="voted", focus="union", controls="union*w"), "type II", "Bartlett"),
     "empty": (lambda d: lr.logit("voted ~ 1", d), "maximum likelihood", "type II"),
     "study": (
         lambda d: lr.study(d, outcome="party", focus="log(age)", controls=["race:union"], family="multinomial"),
@@ -85,6 +86,12 @@ def test_the_finding_gives_each_end_of_an_interval_its_direction(people, written
     effect = 100 * study.effects().tidy().iloc[-1][["conf_low", "conf_high"]]
     assert effect.conf_low < -1 and effect.conf_high > 1
     assert f"(95% interval {-effect.conf_low:.1f} lower to {effect.conf_high:.1f} higher)" in written(study)
+
+
+def test_a_level_with_a_dash_is_told_from_its_reference(people, written):
+    data = people.assign(band=np.array(["18 - 29", "30 - 44", "45+"])[people.w - 1])
+    page = written(lr.study(data, outcome="voted", focus="band"))
+    assert "when band is 45+ than when it is 18 - 29" in page and "band: 30 - 44 vs 18 - 29" in page
 
 
 def test_a_chi_square_stands_only_beside_its_own_p_value(people, written):

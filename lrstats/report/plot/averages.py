@@ -20,7 +20,7 @@ MOST_PANELS = 12
 def effects(result: Effects, *, labels: Labels = None, level: float = 0.95) -> Plot:
     names, table = names_for(result, labels), result.tidy(level)
     series = _joined(table, _splits(result), names)
-    return _effects(result, table, effect_names(table, names), series, names, level)
+    return _effects(result, table, effect_names(result, table, names), series, names, level)
 
 
 def study_effects(result: StudyEffects, *, labels: Labels = None, level: float = 0.95) -> Plot:
@@ -28,7 +28,7 @@ def study_effects(result: StudyEffects, *, labels: Labels = None, level: float =
     first, last = next(iter(result.models)), [*result.models.values()][-1]
     names, table = names_for(last, labels), result.tidy(level)
     models = [name if name == first else f"+ {name}" for name in table["model"]]
-    own = effect_names(table, names)
+    own = effect_names(last, table, names)
     if len(last.names) == 1:
         return _effects(last, table, models, [""] * len(table), names, level, own[0])
     classes = _joined(table, _splits(last), names)

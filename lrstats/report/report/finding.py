@@ -12,6 +12,7 @@ from lrstats.models.fit import Fit
 from lrstats.models.solution import Solution
 from lrstats.models.term_tests import TermTest
 from lrstats.report import wording
+from lrstats.report.averages import sides
 from lrstats.report.naming import Names
 from lrstats.results.numbers import number
 from lrstats.studies.printout import ALPHA, Step, _has_one_size
@@ -56,8 +57,8 @@ def _effects(steps: Sequence[Step], names: Names) -> Iterator[str]:
         event = f"{names.outcome(design)} = {label(getattr(effect, 'outcome', design.outcome.classes[1]))}"
         term, low, high = names(effect.term), effect.conf_low, effect.conf_high
         where = f"per unit of {term}" if effect.contrast == SLOPE else f"for {term}: {effect.contrast}"
-        if effect.contrast.count(" - ") == 1:
-            where = f"when {term} is {effect.contrast.replace(' - ', ' than when it is ')}"
+        if len(levels := sides(steps[-1].effects, effect.term, effect.contrast)) == 2:
+            where = f"when {term} is {levels[0]} than when it is {levels[1]}"
         ends = map(_points, (low, high)) if low < 0 < high else map(_size, sorted([abs(low), abs(high)]))
         bounds = f" (95% interval {' to '.join(ends)})" if np.isfinite(low) else ""
         before = f", against {_points(alone, 'points ')} without controls" * bool(steps[1:] and np.isfinite(alone))

@@ -102,7 +102,10 @@ def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Itera
     yield f"We report odds ratios with 95% {wording.interval_kind(solution)} intervals."
     test = wording.ratio_test(solution)
     if steps:
-        yield f"The association was tested by the {test}, at the 5% level."
+        focus = [set(term) for term in steps[0].added]
+        is_contained = any(own < set(term) for step in steps[1:] for term in step.added for own in focus)
+        order = ", without the interactions that contain it (type II)" * is_contained
+        yield f"The association was tested by the {test}{order}, at the 5% level."
     elif any(solution.design.formula.terms):
         yield (
             f"Each term was tested by the {test}, after all terms that do not contain it (type II), at the 5% "

@@ -158,7 +158,7 @@ def _effect_rows(effects: Effects, names: Names) -> list[list[str]]:
     classes = [f" ({label(name)})" for name in found["outcome"]] if "outcome" in found else [""] * len(found)
     return [
         [name + outcome, _points(row.estimate), _bounds(row.conf_low, row.conf_high), wording.journal_p(row.p_value)]
-        for name, outcome, row in zip(effect_names(found, names), classes, found.itertuples(), strict=True)
+        for name, outcome, row in zip(effect_names(effects, found, names), classes, found.itertuples(), strict=True)
     ]
 
 
