@@ -47,7 +47,7 @@ class Terms:
     select: int | None = None
 
     def steps(self) -> list[Any]:
-        from lrstats.classify.model_parts import MOST_FEATURES
+        from lrstats.classify.saved import MOST_FEATURES
 
         if self.buckets is not None:
             whole_number("buckets", self.buckets, most=MOST_FEATURES)
@@ -193,8 +193,7 @@ def predict(
     from lrstats.classify.labelling import label_rows
     from lrstats.classify.model_file import read_model
 
-    if where.output is not None:
-        check_target(where.output, model, file)
+    where.spare(model, file)
     emit(label_rows(read_model(model), reading.open(file), text, names(keep)), where)
 
 

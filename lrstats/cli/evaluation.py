@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import lrstats
-from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, Report, check_target, names
+from lrstats.cli.options import DEFAULT_OUTPUT, DEFAULT_READING, Output, Reading, Report, names
 from lrstats.cli.printing import emit, write_report
 from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
@@ -181,8 +181,7 @@ def _load(
     from lrstats.io.frames import Loaded, load
 
     wanted = [*facts, *said]
-    if output.output is not None:
-        check_target(output.output, *([file] if file else map(Path, wanted)))
+    output.spare(*([file] if file else map(Path, wanted)))
     if file is not None:
         quoted = ['"' + name.replace('"', '""') + '"' for name in texts]
         loaded = load(replace(reading, as_is=",".join([reading.as_is or "", *quoted])).open(file), wanted)
