@@ -1,6 +1,7 @@
 """What a column holds in the rows used: its levels, or its range. Parts are counted apart and then combined."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError
 from lrstats.core.labels import merged_order, ranked_order
+from lrstats.core.source import Gathered
 from lrstats.design.columns import Categories, Column
 
 FEW = 12
@@ -37,11 +39,15 @@ class Summary:
         return self.kind in ("measure", "numbers")
 
 
-Census = list[Summary]
-"""One summary for each part."""
+Census = Gathered[list[Summary]] | None
+"""The parts' summaries. Those that are alike are merged as they come, so that memory does not grow with the rows."""
 
 
 def count_column(column: Column, weights: Array | None) -> Census:
+    return Gathered(_summarise(column, weights), _size, _condensed)
+
+
+def _summarise(column: Column, weights: Array | None) -> list[Summary]:
     if isinstance(column, Categories):
         if not len(column.levels):
             return []
@@ -57,7 +63,28 @@ def count_column(column: Column, weights: Array | None) -> Census:
     return [Summary("measure", float(column.min()), float(column.max()), few)]
 
 
+def _size(summaries: list[Summary]) -> int:
+    return sum(len(summary.totals) + 1 for summary in summaries)
+
+
+def _condensed(found: list[list[Summary]]) -> list[Summary]:
+    alike: dict[Any, list[Summary]] = {}
+    for part in chain.from_iterable(found):
+        order = type(next(iter(part.totals), None)) if part.kind in ("text", "numbers") else tuple(part.totals)
+        alike.setdefault((part.kind, order), []).append(part)
+    return [parts[0] if len(parts) == 1 else _as_one_part(_combined(parts, "")) for parts in alike.values()]
+
+
+def _as_one_part(summary: Summary) -> Summary:
+    known = summary.known_levels if len(summary.known_levels) <= _MOST_LISTED else list(summary.totals)[:_MOST_LISTED]
+    return replace(summary, totals={level: summary.totals.get(level, 0.0) for level in known}, known_levels=())
+
+
 def combine(census: Census, name: str) -> Summary:
+    return _combined([] if census is None else census.whole(), name)
+
+
+def _combined(census: list[Summary], name: str) -> Summary:
     if not census:
         return Summary("measure")
     kind = census[0].kind

@@ -85,7 +85,7 @@ def summarise_levels(expression: Expression, sample: Sample, learned: Learned) -
     def count(part: Part) -> tuple[Census, int]:
         found = categories(node, part.variables, learned)
         undefined = int(np.count_nonzero(found.codes < 0))
-        return [] if undefined else count_column(found, part.weights), undefined
+        return None if undefined else count_column(found, part.weights), undefined
 
     census, undefined = sample.parts.sum(count)
     if undefined:

@@ -150,7 +150,7 @@ def survey_parts(
         census = _each(lambda name: count_column(part.variables[name], part.weights), names, len(part.variables))
         return part.lost, len(part.variables) if part.weights is None else part.weights.sum(), part.times, census
 
-    lost, weight, times, census = parts.sum(survey) or (Lost(0, 0, 0, 0, {}), 0, [], {name: [] for name in names})
+    lost, weight, times, census = parts.sum(survey) or (Lost(0, 0, 0, 0, {}), 0, [], dict.fromkeys(names))
     count = lost.given - lost.to_subset - lost.to_missing - lost.to_zero_weight
     by_column = {name: lost.by_column[name] for name in selection.names if name in lost.by_column}
     lost = lost._replace(by_column=by_column)  # In one order, whichever part first lacked a value.

@@ -13,7 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 import lrstats as lr
 from lrstats.core import ordering
-from lrstats.core.source import Chunks
+from lrstats.core.source import Chunks, total
+from lrstats.design.census import combine, count_column
+from lrstats.design.columns import Categories
 from lrstats.io import large
 
 CASES = {
@@ -48,6 +50,14 @@ def test_everything_equals_the_fit_in_memory(case, people, cut, store, assert_sa
     assert_same(found.glance().to_frame(), wanted.glance().to_frame())
     predicted = found.predict(interval=True)
     assert_same(predicted.compute() if hasattr(predicted, "compute") else predicted, wanted.predict(interval=True))
+
+
+def test_the_levels_of_many_batches_are_held_once():
+    levels = np.array([f"county {number}" for number in range(3000)], dtype=object)
+    part = Categories(np.arange(3000), levels, "text")
+    census = total(count_column(part, None) for _ in range(40))
+    assert len(pickle.dumps(census._parts)) < 8 * len(pickle.dumps(count_column(part, None)._parts))
+    assert combine(census, "county").totals == dict.fromkeys(levels, 40)
 
 
 def test_a_study_and_a_ratio_test(people, cut, store, assert_same):
