@@ -54,6 +54,11 @@ class Partitions(DaskPieces):
     def __init__(self, frame: Any) -> None:
         self.files, self.frame = _parquet_behind(frame), frame.optimize()
         graph, keys = dict(self.frame.__dask_graph__()), self.frame.__dask_keys__()
+        if not all(key in graph for key in keys):
+            raise DataError(
+                "This Dask DataFrame lacks some of its partitions, as can happen when persist() follows a choice of "
+                "columns from Parquet. Leave persist() out, or call it before choosing the columns."
+            )
         if _is_persisted(self.frame):  # Its keys are aliases, each of which would be one more task in every pass.
             keys = [graph.pop(key).target if hasattr(graph[key], "target") else key for key in keys]
         super().__init__([(Partition, number, key) for number, key in enumerate(keys)], graph)

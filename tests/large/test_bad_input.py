@@ -21,6 +21,20 @@ def test_hive_folders_give_columns(people, tmp_path, either_way, assert_same):
     assert_same(lr.logit("y ~ x + region", tmp_path).tidy(), lr.logit("y ~ x + region", frame).tidy())
 
 
+def test_dask_may_fuse_the_files_of_a_hive_folder(people, tmp_path, assert_same):
+    people.to_parquet(tmp_path, partition_cols=["wave"])
+    data = dd.read_parquet(tmp_path)
+    found, wanted = lr.logit("y ~ x", data), lr.logit("y ~ x", people)
+    assert_same(found.tidy(), wanted.tidy())
+    assert found.predict().compute().tolist() == pytest.approx(wanted.predict(data.compute()).tolist(), rel=1e-8)
+
+
+def test_a_frame_that_has_lost_partitions_is_refused(people):
+    held = dd.from_graph({("part", 0): people}, people.iloc[:0], [None] * 3, [("part", 0)], "part")
+    with pytest.raises(lr.DataError, match="lacks some of its partitions"):
+        lr.logit("y ~ x", held)
+
+
 @pytest.mark.parametrize("victim", ["part0.parquet", "part1.parquet"])
 @pytest.mark.parametrize("damage", ["cut", "empty", "page"])
 @pytest.mark.parametrize("handle", [str, dd.read_parquet])

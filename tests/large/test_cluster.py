@@ -2,22 +2,31 @@
 
 import _thread
 import os
+import pickle
+import platform
+import re
+import socket
 import threading
 import time
+from contextlib import nullcontext
+from pathlib import Path
 
 import dask
+import pandas as pd
+import psutil
 import pytest
 from distributed import Client
 
 import lrstats as lr
+from benchmarks.cluster import loopback_cluster
+from benchmarks.workloads import dense
 from lrstats.io import large
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, set_as_default=False
-    ) as client:
+    with loopback_cluster(2) as workers, Client(workers, set_as_default=False) as client:
+        client.wait_for_workers(2)
         yield client
 
 
@@ -27,11 +36,39 @@ def client(cluster):
         yield cluster
 
 
+def test_the_cluster_listens_on_loopback_and_has_no_dashboard(cluster):
+    workers = cluster.scheduler_info()["workers"]
+    addresses = {cluster.scheduler.address, *workers, *(worker["nanny"] for worker in workers.values())}
+    processes = map(psutil.Process, [os.getpid(), *cluster.run(os.getpid).values()])
+    sockets = [found.laddr for own in processes for found in own.net_connections() if found.status == "LISTEN"]
+    assert {f"tcp://{ip}:{port}" for ip, port in sockets} == addresses
+    assert {ip for ip, _ in sockets} == {"127.0.0.1"}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="The setting is glibc's.")
+def test_a_workers_memory_is_reused_only_during_our_tasks(cluster):
+    def faults():
+        import resource
+
+        import numpy as np
+
+        from lrstats.io.allocator import reusing_memory
+
+        def churn():
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(50):
+                np.ones(300_000)
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+        with reusing_memory():
+            during = churn()
+        return during, churn()
+
+    during, after = cluster.submit(faults).result()
+    assert 10 * during < after
+
+
 def test_only_sums_reach_the_client(client, partitioned, cut, assert_same, monkeypatch):
-    import pickle
-
-    from benchmarks.workloads import dense
-
     monkeypatch.setattr(large, "BATCH_CELLS", 300_000)
     frame, formula = dense(60_000, 3)
     data, gather, sizes = client.persist(partitioned(cut(frame, (0, 25_000)))), client.gather, []
@@ -65,20 +102,36 @@ def test_the_commands_take_a_scheduler(cluster, cli, people, posts, cut, write):
     assert (damaged.status, "part1.parquet" in damaged.err) == (2, True)
 
 
-def test_a_scheduler_that_cannot_serve_is_refused(cluster, cli, people, write, tmp_path, monkeypatch):
-    from distributed import LocalCluster
+def test_a_corpus_on_the_workers(client, posts, cut, partitioned, assert_same):
+    data = client.persist(partitioned(cut(posts, (900,))))
+    for job in (
+        lambda table: lr.scan(table, outcome="y", text="text", controls="age", tokenizer=lambda text: text.split()),
+        lambda table: lr.rank_features(table, "y", text="text", strata="genre"),
+    ):
+        assert_same(job(data).tidy(), job(posts).tidy())
 
+
+def test_the_manuals_cluster_example(cluster, people, tmp_path, monkeypatch):
+    (code,) = re.findall(
+        r"```py\n(.*?)```", (Path(__file__).parents[2] / "docs/large-data.md").read_text("utf-8"), re.S
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("distributed.LocalCluster", lambda **_: nullcontext(cluster.scheduler.address))
+    people.rename(columns={"y": "voted"}).to_parquet("voters", partition_cols=["wave"])
+    exec(code, {"__name__": "__main__"})
+    assert len(pd.read_parquet("chances")) == len(people)
+
+
+def test_a_scheduler_that_cannot_serve_is_refused(cluster, cli, people, write, tmp_path, monkeypatch):
     monkeypatch.setattr(large, "_CONNECT_SECONDS", 0.3)
     people.to_csv(tmp_path / "a.csv")
     assert "needs Parquet" in cli("fit", tmp_path / "a.csv", "y ~ x", "--scheduler", cluster.scheduler.address).err
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle:
+    with loopback_cluster(0) as idle:
         assert "has no workers" in cli("fit", write([people]), "y ~ x", "--scheduler", idle.scheduler_address).err
-
-    def unanswered(*arguments, **options):
-        raise OSError("Timed out trying to connect")
-
-    monkeypatch.setattr("distributed.Client", unanswered)
-    assert "No Dask scheduler answers" in cli("fit", write([people]), "y ~ x", "--scheduler", "anywhere").err
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "No Dask scheduler answers" in cli("fit", write([people]), "y ~ x", "--scheduler", address).err
 
 
 def test_ctrl_c_clears_the_cluster(client, people, cut, partitioned, tmp_path):
@@ -140,9 +193,8 @@ def test_a_worker_that_dies_changes_nothing(client, people, cut, partitioned, tm
     assert_same(found.tidy(), lr.logit("y ~ x + region", people, vcov="robust").tidy())
 
 
-def test_a_fit_says_when_its_cluster_is_gone(people, partitioned):
-    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
-    with Client(host="127.0.0.1", **options) as client:
+def test_a_fit_says_when_its_cluster_is_gone(cluster, people, partitioned):
+    with Client(cluster.scheduler.address) as client:
         fit = lr.logit("y ~ x + age", client.persist(partitioned([people])))
     with pytest.raises(lr.DataError, match="cluster that held these data is closed"):
         fit.tests()
