@@ -111,7 +111,7 @@ def _methods(result: Scan, names: Names, noun: str) -> Iterator[str]:
     exact = np.count_nonzero(found["test"] == "exact")
     rare = f", or by an exact mid-p test for the {exact:,} whose expected counts were under 5" * bool(exact)
     yield f"Each was tested by the {_ratio_test(result)}{rare}."
-    if result.cluster is not None:
+    if result.cluster is not None and result.clusters is not None:
         yield (
             f"To allow for {result.clusters:,} clusters of {names(result.cluster)}, each test's χ² was divided by the "
             f"design effect of the {noun}'s score (at least 1) and referred to F(1, {result.clusters - 1}), and its "

@@ -110,7 +110,7 @@ def _odds_ratios(fit: Fit, terms: Sequence[Term], names: Names) -> str:
             continue
         summary = design.summaries.get(term_name(term))
         is_slope = recipes[0].numbers and (summary is None or summary.values != (0.0, 1.0))
-        for j, row in zip(own, table.iloc[own].itertuples(), strict=True):
+        for j, row in zip(own.tolist(), table.iloc[own].itertuples(), strict=True):
             what = f"{'per unit of' if is_slope else 'for'} {names.weight(design, columns[j], versus=True)}"
             what += f" ({classes})" if (classes := wording.contrast(solution, j)) else ""
             if np.isfinite(row.conf_low) and design.has_intercept:

@@ -23,10 +23,8 @@ def footnotes(plan: Plan, cells: Sequence[str], spread: bool) -> list[str]:
     for sentence, which in holders.items():
         prefix = f"{listing(which, most=50)}:" * (len(which) < len(plan.models))
         lines.setdefault(prefix, [prefix]).append(sentence)
-    blocks = [
-        f"{name}: {listing((names.term(plan.terms[key]) for key in keys), most=40)}."
-        for name, keys in plan.blocks.items()
-    ]
+    held = {name: listing((names.term(plan.terms[key]) for key in keys), most=40) for name, keys in plan.blocks.items()}
+    blocks = [f"{name}: {terms}." for name, terms in held.items() if terms != name]
     if plan.moderators:
         blocks.append("The controls involve the focus, so its own estimates hold only where those terms are zero.")
     elif any(len(plan.terms[key]) > 1 for key in plan.shown):
