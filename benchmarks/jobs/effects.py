@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.interpolate import CubicSpline
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import lrstats as lr
 from benchmarks import workloads
 from benchmarks.harness import Race, job
+from lrstats.models.diagnostics.curves import KNOT_SHARES
 
 
 def _effects(data: pd.DataFrame, formula: str, reach: float, share: int = 1, model: str = "logit") -> Race:
@@ -122,14 +124,23 @@ def _diagnostics(n: int) -> Race:
     data, formula = workloads.dense(n, 10)
     fit, theirs = lr.logit(formula, data), smf.logit(formula, data).fit(disp=0)
 
+    def bend(values: np.ndarray) -> float:
+        knots = np.quantile(values, KNOT_SHARES, method="inverted_cdf")
+        curves = CubicSpline(knots, np.eye(4)[:, 1:3], bc_type="natural")
+        inside = values.clip(knots[0], knots[-1])
+        return theirs.score_test(exog_extra=curves(inside) + curves(inside, 1) * (values - inside)[:, None])[0].item()
+
     def peer():
         x = theirs.model.exog
-        return theirs.get_influence().hat_matrix_diag, [variance_inflation_factor(x, j) for j in range(1, x.shape[1])]
+        inflation = [variance_inflation_factor(x, j) for j in range(1, x.shape[1])]
+        return theirs.get_influence().hat_matrix_diag, [*map(bend, [*x.T[1:], x @ theirs.params])], inflation
 
     def agree(ours, found) -> None:
         assert_allclose(ours.influence["leverage"], found[0], rtol=1e-5)
+        if n <= 20_000:  # Above that, the knots come from a sample.
+            assert_allclose([*ours.linearity["statistic"], ours.calibration_test.statistic], found[1], rtol=1e-4)
 
-    return Race(fit.diagnostics, peer, "statsmodels VIF and leverage alone", agree, 2)
+    return Race(fit.diagnostics, peer, "statsmodels VIF, leverage and score tests of splines", agree, 2)
 
 
 @job

@@ -36,6 +36,8 @@ class Node(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
+        if self.op == "column":
+            return [self.value]
         return list(dict.fromkeys(node.value for node in self.walk() if node.op == "column"))
 
 

@@ -30,12 +30,17 @@ def chi2_p(statistic: float, count: float, df: float = np.inf) -> float:
     return float(special.chdtrc(count, statistic) if df == np.inf else special.fdtrc(count, df, statistic / count))
 
 
+def hotelling_p(statistic: float, count: int, df: float) -> float:
+    """For a Wald statistic whose covariance was estimated on `df` degrees of freedom, as from equal clusters."""
+    left = df - count + 1
+    return float(special.fdtrc(count, left, statistic * left / (count * df)))
+
+
 def joint_f_holds(count: int, df: float) -> bool:
     """Whether a 5% Wald test by F(count, df) keeps its level. With equal clusters its true law is Hotelling's T²."""
     if count == 1 or df == np.inf:
         return True
-    left = df - count + 1
-    return bool(special.fdtrc(count, left, special.fdtri(count, df, 0.95) * left / df) <= _MOST_WITH_EQUAL_CLUSTERS)
+    return hotelling_p(count * special.fdtri(count, df, 0.95), count, df) <= _MOST_WITH_EQUAL_CLUSTERS
 
 
 def rao_scott_p(statistic: float, design_effects: Array, df: float) -> float:

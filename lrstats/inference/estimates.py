@@ -8,19 +8,22 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from lrstats.core.arrays import Array
-from lrstats.inference.distributions import chi2_p, critical_value, joint_f_holds, rao_scott_p, two_sided_p
+from lrstats.inference.distributions import chi2_p, critical_value, hotelling_p, joint_f_holds, rao_scott_p, two_sided_p
 
 MOST_UNDERSTATED = 1.25  # A variance this many times too small takes a 5% test to 8%.
 _NO_VARIANCE = 1e-12  # A design effect this small is rounding error.
 
 
 class Wald(NamedTuple):
-    """`design_effects` are None where the covariance has too little rank for the test."""
+    """`design_effects` are None where the covariance has too little rank for the test.
+
+    `adjusted_by` names the authors of a p-value that is not the conventional one.
+    """
 
     statistic: float
     p_value: float
     design_effects: Array | None
-    adjusted: bool = False
+    adjusted_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,10 @@ class Estimates:
         count = len(z) - given
         if self.inflation is None:
             statistic = float(z[given:] @ z[given:])
-            return Wald(statistic, chi2_p(statistic, count, self.df), np.ones(count))
+            if self.conventional or joint_f_holds(count, self.df):
+                return Wald(statistic, chi2_p(statistic, count, self.df), np.ones(count))
+            # A stacked sandwich has no model-based covariance for Rao and Scott's test to start from.
+            return Wald(statistic, hotelling_p(statistic, count, self.df), np.ones(count), adjusted_by="Hotelling")
         if self.blind is not None and not self.conventional:
             unseen = normals[:, given:].T @ self.blind
             if is_understated(np.linalg.eigvalsh(unseen @ unseen.T)[-1], 1.0):
@@ -112,7 +118,7 @@ class Estimates:
             return Wald(statistic, chi2_p(statistic, count, self.df), design_effects)
         # Inverting a covariance from few clusters magnifies its noise. Rao and Scott's Wald test does not invert it.
         p = rao_scott_p(float(z[given:] @ z[given:]), np.linalg.eigvalsh(inflation[given:, given:]), self.df)
-        return Wald(statistic, p, design_effects, adjusted=True)
+        return Wald(statistic, p, design_effects, adjusted_by="Rao and Scott")
 
 
 def is_understated(unseen: Array, whole: Array | float) -> Array:

@@ -30,7 +30,7 @@ def wald_test(estimates: Estimates, hypothesis: str) -> TestResult:
     tested = _independent(replace(tested, values=tested.values + constants), hypothesis)
     wald, count = tested.wald(), len(tested.values)
     notes = announce([too_little_rank(label, count)] if wald.design_effects is None else [])
-    method = "Wald test, with Rao and Scott's p-value for few clusters," if wald.adjusted else "Wald test"
+    method = f"Wald test, with {wald.adjusted_by}'s p-value for few clusters," if wald.adjusted_by else "Wald test"
     return TestResult.of(method, label, wald.statistic, count, wald.p_value, estimates.df, notes)
 
 

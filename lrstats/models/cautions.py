@@ -82,10 +82,11 @@ def _sandwich(solution: Solution) -> Iterator[str]:
         )
     adjusted = []
     for position, term in enumerate(design.formula.terms):
-        count = int(np.isin(solution.weights.columns[finite], solution.term_columns[position]).sum())
+        own = finite & np.isin(solution.weights.columns, solution.term_columns[position])
+        count, adapts = int(own.sum()), not (solution.is_conventional or solution.estimates.lone[own].any())
         if term and count > covariance.df:
             yield too_little_rank(term_name(term), count)
-        elif term and count and not solution.is_conventional and not joint_f_holds(count, covariance.df):
+        elif term and count and adapts and not joint_f_holds(count, covariance.df):
             adjusted.append(term_name(term))
     if adjusted:
         yield (

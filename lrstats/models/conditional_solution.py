@@ -10,6 +10,7 @@ from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
 from lrstats.core.matrix import BlockMatrix, Gram, join
 from lrstats.core.rows import Rows
+from lrstats.core.source import Chunks
 from lrstats.core.source import total
 from lrstats.design.design import Design
 from lrstats.design.groups import Groups, number_by
@@ -59,7 +60,8 @@ def solve_within_groups(design: Design, sample: Sample, column: str) -> tuple[So
     design = replace(design, groups=Groups(counts))
     blocks = arrange(replace(rows, groups=clusters), grouping.ids, grouping.sizes, grouping.events)
     squares, count = blocks.sum(lambda block: (block.squares, len(block)))
-    basis = find_basis(blocks, blocks.chunks[0].matrix.layout, np.sqrt(squares))
+    source: Chunks[Rows] = Chunks(blocks.chunks)
+    basis = find_basis(source, blocks.chunks[0].matrix.layout, np.sqrt(squares))
     if not len(basis.kept):
         raise DataError(
             f"No term of {design.formula.text} varies within a group of {column} that holds both outcomes, so nothing "
@@ -68,7 +70,7 @@ def solve_within_groups(design: Design, sample: Sample, column: str) -> tuple[So
     parameters = parameterise(design.outcome.family, basis)
     cancelled = np.sqrt(squares[basis.kept] / count) / np.maximum(basis.span.high, -basis.span.low)
     model = GroupModel(parameters.family, parameters.fitted, rounding=min(1e-15 * cancelled.max(), 1e-10))
-    likelihood = Likelihood(blocks, model, parameters.spread, np.zeros(parameters.size))
+    likelihood = Likelihood(source, model, parameters.spread, np.zeros(parameters.size))
     optimum = maximise(likelihood, Climb(likelihood.neutral))
     units = int(grouping.informative.sum())
     covariance = Covariance.choose(design.options, design.groups, units)

@@ -86,7 +86,7 @@ def changes(names: Sequence[str], models: Sequence[tuple[Solution, Plan, Effects
     idle = np.hypot(moved, np.linalg.norm(root, axis=1)) < _ROUNDING * scale
     moved[idle], root[idle] = 0.0, np.nan
     rows = [f"{model}: {name}" if len(last.names) > 1 else model for model in names[1:] for name in last.names]
-    estimates = Estimates(rows, moved, root, None, last.estimates.df)
+    estimates = Estimates(rows, moved, root, None, last.estimates.df, last.estimates.conventional)
     notes: list[str] = [] if rows else ["The study has no controls, so there is no change to test."]
     if lacking := [name for name, error in zip(rows, estimates.se, strict=True) if not error > 0]:
         notes.append(

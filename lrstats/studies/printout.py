@@ -127,7 +127,7 @@ def _direction(step: Step) -> str:
     way = "higher" if step.odds_ratios()[0][1] > 1 else "lower"
     if design.options.family == "ordinal":
         end = design.outcome.classes[-1 if way == "higher" else 0]
-        return f"a shift in {design.outcome.name} towards {label(end)}"
+        return f"a shift towards {design.outcome.name} = {label(end)}"
     return f"{way} odds of {design.outcome.name} = {label(design.outcome.classes[1])}"
 
 

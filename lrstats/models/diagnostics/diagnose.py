@@ -70,7 +70,7 @@ def _on_collinearity(solution: Solution, table: pd.DataFrame) -> Iterator[str]:
         term_name(term): {n for factor in term for n in factor.node.columns} for term in solution.design.formula.terms
     }
     uses = Counter(name for names in reads.values() for name in names)
-    high = table["se_factor"][table["se_factor"] ** 2 > HIGH_VIF]
+    high = {term: factor for term, factor in table["se_factor"].items() if factor**2 > HIGH_VIF}
     if alone := [
         f"{term} ({factor:.1f} times)" for term, factor in high.items() if all(uses[n] == 1 for n in reads[term])
     ]:
@@ -84,8 +84,8 @@ def _on_influence(table: pd.DataFrame) -> Iterator[str]:
         ("cooks_distance", HIGH_COOK, "a Cook's distance"),
         ("leverage", HIGH_LEVERAGE, "a leverage"),
     ):
-        high = table[column][table[column].to_numpy() > limit].sort_values(ascending=False)
-        if len(high):
+        if (over := table[column].to_numpy() > limit).any():
+            high = table[column][over].sort_values(ascending=False)
             rows = listing((f"{index} ({number(value, 2)})" for index, value in high.items()), most=5)
             yield (
                 f"The fit leans on {counted(len(high), 'row')} with {what} over {limit}: {rows}. "
@@ -94,8 +94,8 @@ def _on_influence(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_calibration(table: pd.DataFrame, test: ScoreTest) -> Iterator[str]:
-    gaps = (table["observed"] - table["predicted"]).abs()
     if test.p_value < ALPHA:
+        gaps = (table["observed"] - table["predicted"]).abs()
         worst = table.iloc[int(gaps.argmax())]
         advice = "The gaps are small." if gaps.max() < WIDE_GAP else "A curve or an interaction may be missing."
         yield (
@@ -105,10 +105,9 @@ def _on_calibration(table: pd.DataFrame, test: ScoreTest) -> Iterator[str]:
 
 
 def _on_linearity(table: pd.DataFrame) -> Iterator[str]:
-    bent = table["p_adjusted"][table["p_adjusted"] < ALPHA]
-    if len(bent):
-        terms = listing(f"{term} (adjusted {p_equals(p)})" for term, p in bent.items())
-        yield f"The log odds are not linear in {terms}. Try a transform, or a spline such as ns({bent.index[0]}, df=3)."
+    if bent := {term: p for term, p in table["p_adjusted"].items() if p < ALPHA}:
+        first, terms = next(iter(bent)), listing(f"{term} (adjusted {p_equals(p)})" for term, p in bent.items())
+        yield f"The log odds are not linear in {terms}. Try a transform, or a spline such as ns({first}, df=3)."
 
 
 def _on_events(solution: Solution, events: float) -> Iterator[str]:

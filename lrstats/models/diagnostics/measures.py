@@ -32,11 +32,16 @@ def collinearity(solution: Solution) -> pd.DataFrame:
         triangle: Any = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
         inverse = solve_triangular(triangle, np.eye(len(triangle)))
         for term in np.unique(terms):
-            sides = (np.linalg.qr(side[:, terms == term]).R.diagonal() for side in (triangle, inverse.T))
-            log_root, df = sum(np.log(np.abs(side)).sum() for side in sides), int((terms == term).sum())
+            own = terms == term
+            log_root, df = _log_volume(triangle[:, own]) + _log_volume(inverse[own].T), int(own.sum())
             with np.errstate(over="ignore"):
                 found[term_name(design.formula.terms[term])] = (np.exp(2 * log_root), df, np.exp(log_root / df))
     return pd.DataFrame(list(found.values()), pd.Index(list(found), name="term"), ["gvif", "df", "se_factor"])
+
+
+def _log_volume(columns: Array) -> float:
+    edges = np.linalg.norm(columns) if columns.shape[1] == 1 else np.linalg.qr(columns).R.diagonal()
+    return float(np.log(np.abs(edges)).sum())
 
 
 def influence(solution: Solution) -> pd.DataFrame:

@@ -55,9 +55,8 @@ def planned_effects(solution: Solution, names: Sequence[str], by: Any = None, at
     if not lines:
         raise DataError("There is no predictor that varies to give an effect for. Name one, or use predictions().")
     plan = Plan(model, quantities, lines, _classes(design), _by(design, by, grid), grid.columns, len(grid.points))
-    unweighted = [
-        v.name for v in variables if np.isin(v.encoder.involving(v.name).active, solution.basis.aliased).all()
-    ]
+    aliased = set(solution.basis.aliased.tolist())
+    unweighted = [v.name for v in variables if aliased and aliased.issuperset(v.encoder.involving(v.name).active)]
     groups, values, root = _average(solution, plan)
     for position, line in enumerate(lines):
         if line.term in unweighted:

@@ -53,7 +53,7 @@ class Averages(Result):
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """A row per estimate, with its error and its interval at that confidence level."""
-        return pd.DataFrame({**self._labels, **self._columns(level)})
+        return pd.DataFrame({**self._labels, **self._columns(level)}, copy=False)
 
     def wald_test(self, hypothesis: str) -> TestResult:
         """Test linear restrictions jointly. Rows go by their `names`, or as b1, b2, ...: ``"b1 = b2, b3 = 0"``."""
