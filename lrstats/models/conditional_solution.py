@@ -10,8 +10,7 @@ from lrstats.core.errors import DataError, counted, listing
 from lrstats.core.labels import label
 from lrstats.core.matrix import BlockMatrix, Gram, join
 from lrstats.core.rows import Rows
-from lrstats.core.source import Chunks
-from lrstats.core.source import total
+from lrstats.core.source import Chunks, total
 from lrstats.design.design import Design
 from lrstats.design.groups import Groups, number_by
 from lrstats.design.sample import Sample
