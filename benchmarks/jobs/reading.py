@@ -58,8 +58,9 @@ def csv_million_rows_columns_in_use() -> Race:
 
 @job
 def csv_200k_rows_whole() -> Race:
+    """Nearly all of the time is Arrow's parser. From version 3.1, pandas's own is threaded and about as fast."""
     path = as_csv(survey(200_000)[0], "whole.csv")
-    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same)
+    return Race(lambda: lr.read(path), lambda: pd.read_csv(path), "pandas `read_csv`", same, reach=2)
 
 
 @job

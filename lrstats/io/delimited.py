@@ -205,7 +205,7 @@ class Delimited:
 
 def _pieces(lines: pa.Buffer, threads: int) -> list[pa.Buffer]:
     """Runs of whole lines, of about one size."""
-    count, view = threads * (1 + lines.size // (threads * 8 * _BLOCK)), memoryview(lines).cast("B")
+    count, view = threads * (1 + lines.size // (threads * 32 * _BLOCK)), memoryview(lines).cast("B")
     ends = (_LINE_END.search(view, lines.size * i // count) for i in range(1, count))
     cuts = sorted({0, *(end.end() for end in ends if end), lines.size})
     return [lines[start:stop] for start, stop in pairwise(cuts)]
