@@ -89,7 +89,7 @@ def _compare(node: Node, left: Any, right: Any) -> Any:
         if isinstance(side, Categories):
             table = [positions.setdefault(level, float(len(positions))) for level in side.levels.tolist()]
             return np.array([*table, np.nan])[side.codes]
-        if np.ndim(side):
+        if isinstance(side, np.ndarray):
             raise DataError(f"Cannot compare the text with the numbers in {listing(node.columns)}.")
         return positions.get(side, -1.0)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
+from unicodedata import is_normalized
 
 from lrstats.core.errors import DataError, unknown
 from lrstats.design.functions import BASES, COMPARISONS, FUNCTIONS, LEARNED, OPERATORS, SPELLINGS
@@ -16,7 +17,8 @@ _MOST_DEPTH = 200
 QUOTED = r"""`[^`]+`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # As operators, ^ & | ! would bind as Python's bitwise ones do, which is not what a formula means by them.
 _REWRITES = {"^": "**", "&": " and ", "&&": " and ", "|": " or ", "||": " or ", "!": " not ", "~": " not "}
-_TOKEN = re.compile(rf"{QUOTED}|\bas\.factor\b|\bclass\b|&&?|\|\|?|!(?!=)|[\^~]|\s")
+_WORD = r"(?:(?!\s)[\w\x80-\U0010ffff])+"
+_TOKEN = re.compile(rf"{QUOTED}|\bas\.factor\b|\bclass\b|&&?|\|\|?|!(?!=)|[\^~]|\s|{_WORD}")
 _STAND_IN = re.compile(r"_lrstats(\d+)_")
 _LOGICAL = {"TRUE": True, "FALSE": False}
 
@@ -63,13 +65,17 @@ def parse_expression(text: str) -> Expression:
             return token
         if token.isspace() or token in _REWRITES:
             return _REWRITES.get(token, " ")
+        # Python would read the micro sign in a name as a Greek mu, and so on, which is another column.
+        if token[0] != "`" and token not in ("class", "as.factor") and is_normalized("NFKC", token):
+            return token
         names.append(token)
         return f" _lrstats{len(names) - 1}_ "
 
     try:
-        if _STAND_IN.search(text):
-            raise SyntaxError("a reserved name")
         tree = ast.parse(_TOKEN.sub(rewrite, text).strip(), mode="eval").body
+        quoted = (str(part.value) for part in ast.walk(tree) if isinstance(part, ast.Constant))
+        if any(map(_STAND_IN.search, (text, *quoted))):
+            raise SyntaxError("a reserved name")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
         fix = "Put backticks round a name with spaces or signs" + ", and compare with ==" * ("=" in text) + "."

@@ -117,6 +117,7 @@ def test_a_dot_is_every_column_that_has_no_other_job():
         ("y + x ~ z", "one column"),
         ("x + z", "needs an outcome"),
         ("y ~ 0", "no terms"),
+        ("y ~ I((1 < 2) == g)", "text with the numbers"),
         ("y ~ log(z", "closing"),
         ("y ~ " + "(" * 100 + "x" + ")" * 100, "nest at most"),
         ("y ~ (x + z + g + h + town)^40", "too large"),
@@ -154,6 +155,20 @@ def test_any_text_gives_a_fit_or_a_data_error(pieces, frame):
         assert lr.logit("y ~ " + frame.format(text), data).n == 60
     with contextlib.suppress(lr.DataError):
         assert lr.logit("y ~ x", data, subset=text).n <= 60
+
+
+@pytest.mark.parametrize(("name", "twin"), [("dose_\u00b5g", "dose_\u03bcg"), ("m\u00b2", "m2"), ("\uff58", "x")])
+def test_a_name_in_a_call_is_not_taken_for_its_normal_form(name, twin):
+    frame = FRAME.assign(**{name: FRAME.z + 1, twin: FRAME.weight})
+    fit = lr.logit(f"y ~ log({name})", frame)
+    assert_same_fit(fit, lr.logit("y ~ log(z + 1)", frame))
+    assert fit.coef.index[1] == f"log({name})"
+
+
+@pytest.mark.parametrize("condition", ["_lr\uff53tats9_ > 0", "g == '_lrs' 'tats9_'", "g == '\\x5flrstats9_'"])
+def test_the_parser_s_own_names_cannot_be_forged(condition):
+    with pytest.raises(lr.DataError):
+        lr.logit("y ~ x", FRAME, subset=condition)
 
 
 def test_a_natural_spline_goes_on_in_a_straight_line():
