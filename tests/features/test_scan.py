@@ -45,7 +45,7 @@ def controls_of(frame):
 
 def logit(y, X):
     with single_blas_thread():
-        return sm.Logit(y, X).fit(disp=False, maxiter=22, warn_convergence=False)
+        return sm.Logit(y, X).fit(disp=False, maxiter=22, ridge_factor=0, warn_convergence=False)
 
 
 @pytest.mark.parametrize("name", CORPORA)
