@@ -45,7 +45,7 @@ def settle_outcome(expression: Expression, sample: Sample, options: Options) -> 
     name = expression.name
     check_compared_levels(expression, sample.summaries)
     summary = summarise_levels(expression, sample, {})
-    spelling = _one_spelling(list(summary.totals))
+    spelling = one_spelling(list(summary.totals))
     levels = list(dict.fromkeys(spelling.values()))
     if len(levels) == 1:
         raise DataError(
@@ -77,7 +77,7 @@ def settle_outcome(expression: Expression, sample: Sample, options: Options) -> 
     return Outcome(name, expression.node, family, tuple(classes), shown, totals, positions, notes)
 
 
-def _one_spelling(levels: list[Any]) -> dict[Any, Any]:
+def one_spelling(levels: list[Any]) -> dict[Any, Any]:
     """Yes and yes are one answer, where folding the case leaves a pair such as no and yes."""
     first = {label(level).lower(): level for level in reversed(levels)}
     fold = len(levels) > 2 and default_event(list(first)) is not None

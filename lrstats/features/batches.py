@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from lrstats.core.arrays import Array
 from lrstats.core.labels import merged_order, ranked_order
 from lrstats.core.source import Gathered
+from lrstats.io.arrow import stacked
 from lrstats.io.frames import Loaded
 from lrstats.text.column import text_column
 from lrstats.text.counting import count_terms, in_enough_texts
@@ -76,7 +77,7 @@ class Reader:
 
 def add_up(tables: list[pa.Table]) -> pa.Table:
     """Sum `docs` over the rows that agree in every other column."""
-    table = pa.concat_tables(tables, promote_options="permissive")
+    table = stacked(tables)
     keys = [name for name in table.column_names if name != "docs"]
     sums = table.group_by(keys, use_threads=False).aggregate([("docs", "sum")])
     return sums.select([*keys, "docs_sum"]).rename_columns([*keys, "docs"])

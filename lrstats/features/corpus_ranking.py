@@ -90,13 +90,12 @@ def _counts(tallies: _Tallies, outcome: str, terms: pa.Array) -> tuple[Counts, l
     sizes, held = tallies.sizes.whole(), tallies.holding.whole()
     seen = joined(tallies.classes, outcome)
     codes, classes = classes_of(seen, pc.sum(sizes["docs"]).as_py())
-    levels = seen.iloc[np.unique(codes, return_index=True)[1]]
     both = pa.concat_tables([sizes, held.select(sizes.column_names)], promote_options="permissive")
     stratum = combinations([column.to_pandas() for column in both.columns[1:-1]], len(both))
     shape = (int(stratum.max()) + 1, len(classes))
-    groups = stratum * len(classes) + pc.index_in(both["0"], _labels(levels).cast(both["0"].type)).to_numpy()
+    groups = stratum * len(classes) + codes[pc.index_in(both["0"], _labels(seen).cast(both["0"].type)).to_numpy()]
     in_groups = np.zeros(shape[0] * shape[1], np.int64)
-    in_groups[groups[: len(sizes)]] = sizes["docs"].to_numpy()
+    np.add.at(in_groups, groups[: len(sizes)], sizes["docs"].to_numpy())
     cells = groups[len(sizes) :], pc.index_in(held["term"], terms).to_numpy()
     holding = sp.csr_array((held["docs"].to_numpy(), cells), shape=(len(in_groups), len(terms)))
     return Counts(in_groups.reshape(shape), holding if len(in_groups) > FEW_GROUPS else holding.toarray()), classes

@@ -11,6 +11,7 @@ import pandas as pd
 from lrstats.core.arrays import Array
 from lrstats.core.errors import DataError, check_choice, counted, listing
 from lrstats.core.labels import choose_event, find_level, label
+from lrstats.design.outcome import one_spelling
 from lrstats.features.columns import Features, as_features, check_count, check_min_docs, frequent, rare_note
 from lrstats.features.counts import Counts, count
 from lrstats.features.exact import exact_p, too_rare
@@ -135,6 +136,8 @@ def rank_features(
         return rank_corpus(X, y, Reader(text, ngrams, tokenizer), event, strata, min_docs)
     if ngrams != 1 or tokenizer is not None:
         raise DataError("ngrams= and tokenizer= are for text=. Leave them out.")
+    if isinstance(y, str):
+        raise DataError(f"y is {y!r}. Give a value for each document, or name a column of X's texts in text=.")
     features = as_features(X, names)
     outcome = _column(y, "y", features)
     layers = _strata(strata, features)
@@ -255,7 +258,10 @@ def _factorised(column: pd.Series, *, sort: bool) -> tuple[Array, pd.Index]:
 def classes_of(outcome: pd.Series, rows: int) -> tuple[Array, list[object]]:
     """Each value's code, and the sorted classes, which are those of so many rows."""
     codes, levels = _factorised(outcome, sort=True)
-    name, classes = outcome.name, levels.tolist()
+    spelling = one_spelling(levels.tolist())
+    name, classes = outcome.name, list(dict.fromkeys(spelling.values()))
+    if len(classes) < len(levels):
+        codes = np.array([classes.index(level) for level in spelling.values()])[codes]
     if len(classes) < 2:
         found = f"only the value {label(classes[0])}" if classes else "no values"
         raise DataError(f"{name} has {found} in the rows used. A ranking needs two classes or more.")

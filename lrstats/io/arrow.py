@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -128,6 +129,12 @@ def to_series(cells: pa.ChunkedArray, name: str) -> pd.Series:
         cells = cells.cast(pa.int64())
     nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
     return cells.to_pandas(types_mapper=nullable.get if cells.null_count else None, date_as_object=False)
+
+
+def stacked(tables: list[pa.Table]) -> pa.Table:
+    """One table in fresh memory. Arrow's grouping warns of unaligned buffers, such as those from another process."""
+    table = pa.concat_tables(tables, promote_options="permissive")
+    return table.take(np.arange(len(table)))
 
 
 def foreign_names(data: Any) -> list[str]:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from lrstats.core.errors import DataError
 from lrstats.core.labels import label
 from lrstats.core.source import Gathered
+from lrstats.io.arrow import stacked
 from lrstats.io.column import Column, missing_note, without_missing
 from lrstats.io.frames import Loaded
 from lrstats.io.row_groups import Batches, RowGroups
@@ -101,7 +102,7 @@ def _spellings(batch: Loaded, name: str) -> Gathered[pa.Table]:
 
 def _distinct(tables: list[pa.Table]) -> pa.Table:
     """Each text with its first row and its number of rows, in order, up to one more than the limit."""
-    groups = pa.concat_tables(tables).group_by("text", use_threads=False)
+    groups = stacked(tables).group_by("text", use_threads=False)
     found = groups.aggregate([("first", "min"), ("rows", "sum")]).select(["text", "first_min", "rows_sum"])
     return found.rename_columns(["text", "first", "rows"]).sort_by("first")[: MOST_SPELLINGS + 1]
 

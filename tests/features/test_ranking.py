@@ -172,6 +172,15 @@ def test_missing_texts_and_classes_are_dropped_but_empty_texts_are_not():
     assert "2 rows" in ranking.notes[0]
 
 
+def test_yes_and_no_are_two_classes_however_they_are_capitalised():
+    frame = pd.DataFrame({"text": ["a b", "a", "b", "a c", "c", "b c"], "y": ["Yes", "yes", "no", "yes", "No", "no"]})
+    terms = lr.text.document_terms(frame.text)
+    wanted = lr.rank_features(terms, frame.y.str.lower()).tidy().drop(columns="favours")
+    for found in (lr.rank_features(terms, frame.y), lr.rank_features(frame, "y", text="text")):
+        assert found.classes == ("No", "Yes")
+        pd.testing.assert_frame_equal(found.tidy().drop(columns="favours"), wanted)
+
+
 def test_a_feature_in_every_document_says_nothing():
     row = lr.rank_features(np.ones((40, 1)), np.arange(40) % 2).tidy().iloc[0]
     assert row[["info_gain", "chi2", "chi2_p", "pmi", "gini"]].tolist() == [0, 0, 1, 0, 0]
