@@ -11,7 +11,6 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-import dask
 import pandas as pd
 import psutil
 import pytest
@@ -21,6 +20,7 @@ import lrstats as lr
 from benchmarks.cluster import loopback_cluster
 from benchmarks.workloads import dense
 from lrstats.io import large
+from lrstats.io.cluster import DaskPieces
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +32,9 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    with dask.config.set(scheduler=cluster):
-        yield cluster
+    """Dask's default client, as a user would have it."""
+    with Client(cluster.scheduler.address) as client:
+        yield client
 
 
 def test_the_cluster_listens_on_loopback_and_has_no_dashboard(cluster):
@@ -191,6 +192,25 @@ def test_a_worker_that_dies_changes_nothing(client, people, cut, partitioned, tm
     found = lr.logit("y ~ x + region", data.map_partitions(fatal_on_the_ninth_read, meta=data), vcov="robust")
     assert (tmp_path / "8").exists()
     assert_same(found.tidy(), lr.logit("y ~ x + region", people, vcov="robust").tidy())
+
+
+def test_a_worker_that_dies_holding_partitions_and_the_sample(client, cut, partitioned, assert_same, monkeypatch):
+    monkeypatch.setattr(large, "BATCH_CELLS", 300_000)
+    frame, formula = dense(50_000, 2)
+    client.wait_for_workers(2, timeout=60)  # The one that died before comes back.
+    kept, victims = DaskPieces.kept, []
+
+    def kept_and_lost(*arguments):
+        sample = kept(*arguments)
+        (address,) = client.who_has([next(iter(sample.pieces.graph.values()))]).popitem()[1]
+        victims.append(client.run(os.getpid, workers=[address])[address])
+        psutil.Process(victims[0]).kill()
+        return sample
+
+    monkeypatch.setattr(DaskPieces, "kept", kept_and_lost)
+    found = lr.logit(formula, client.persist(partitioned(cut(frame, (15_000, 30_000)))))
+    assert len(victims) == 1
+    assert_same(found.tidy(), lr.logit(formula, frame).tidy())
 
 
 def test_a_fit_says_when_its_cluster_is_gone(cluster, people, partitioned):
