@@ -32,6 +32,16 @@ def independent(rng, n, controls=2, base_rate=0.4, family="binary", share=None, 
     return FITS[family]("y ~ .", frame, **options)
 
 
+def sparse(rng, expected, levels=1, **options):
+    """In a large sample, x and some levels of g hold few rows, which expect this many events each."""
+    n, rows = 3000, round(expected / 0.1)
+    frame = pd.DataFrame({"z": rng.normal(size=n), "x": 1.0 * (rng.permutation(n) < rows)})
+    frame["g"] = np.where(np.arange(n) < levels * rows, 2 + np.arange(n) // rows, np.arange(n) % 2)
+    frame["y"] = outcome(rng, 0.3 * frame["z"].to_numpy(), "binary", 0.097)
+    frame = frame.assign(weight=rng.lognormal(0, 0.4, n), cluster=rng.integers(60, size=n))
+    return lr.logit("y ~ x + g + z", frame, factors="g", **options)
+
+
 def grouped(rng, clusters, size=30):
     """Clusters of lognormal size. x, and g from 12 clusters on, are constant within each; w partly so."""
     cluster = np.repeat(np.arange(clusters), np.maximum(3, rng.lognormal(np.log(size), 0.8, clusters).astype(int)))
@@ -79,6 +89,15 @@ SETTINGS: dict[str, Callable[[np.random.Generator], lr.Fit]] = {
     "100 rows, 12 controls": partial(independent, n=100, controls=12),
     "1,000 rows, 1% events": partial(independent, n=1000, base_rate=0.01),
     "1,000 rows, 2% events, 5% exposed": partial(independent, n=1000, base_rate=0.02, share=0.05),
+    **{
+        f"levels that expect {expected:g} events{name}": partial(sparse, expected=expected, levels=levels, **options)
+        for expected, levels, name, options in (
+            (2.1, 20, "", {}),
+            (3.1, 2, "", {}),
+            (2.1, 2, ", 60 clusters", {"cluster": "cluster"}),
+            (2.1, 2, ", weights", {"sampling_weights": "weight"}),
+        )
+    },
     "Firth, 30 rows": partial(independent, n=30, firth=True),
     **{f"{family}, {n} rows": partial(independent, n=n, family=family) for family in list(FITS)[1:] for n in (50, 200)},
     **{f"{count} clusters": partial(clustered, clusters=count) for count in (5, 8, 12, 20, 30, 50)},

@@ -1,5 +1,6 @@
 """From data, a formula and options to a source of rows that the solver can take."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -150,7 +151,9 @@ def check_references(design: Design) -> None:
 
 
 def _expression(text: str | None, columns: Sequence[str]) -> Expression | None:
-    return None if text is None else column(text) if text in columns or "(" not in text else parse_expression(text)
+    if text is None:
+        return None
+    return parse_expression(text) if text not in columns and re.search(r"[(+*/^]| - ", text) else column(text)
 
 
 def _make_encoder(

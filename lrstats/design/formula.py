@@ -122,6 +122,8 @@ def _factor(piece: str) -> Expression:
         return parse_expression(piece[1:-1])
     if piece[-1] == ")":
         return parse_expression(piece)
+    if piece == "|":
+        raise DataError("There are no random or absorbed effects. For rows in groups, use cluster= or lr.clogit.")
     if not re.fullmatch(r"[\w.]+", piece):
         raise DataError(
             f"A formula cannot hold {piece} there. Join terms with + * : or /, put arithmetic and conditions "

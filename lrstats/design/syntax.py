@@ -141,6 +141,8 @@ class _Reader:
     def options(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> tuple[Any, ...]:
         if name == "offset":
             raise self.refuse("name the column in offset= instead")
+        if name == "relevel":
+            raise self.refuse("give the level in reference= instead")
         if name == "cbind":
             raise self.refuse("give events and non-events a row each, with their counts in freq_weights=")
         if name in FUNCTIONS:

@@ -58,7 +58,7 @@ def _separation(solution: Solution) -> Iterator[str]:
     )
     yield Caution(
         f"Some rows are predicted perfectly (separation), so there is no finite weight and no Wald test for "
-        f"{listing(described, most=12)}. The other weights and the likelihood-ratio tests hold. "
+        f"{listing(described, most=12)}. The other weights hold, and there are likelihood-ratio tests. "
         f"{separation_remedy(solution.design)}"
     )
 

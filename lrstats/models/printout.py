@@ -11,7 +11,7 @@ from lrstats.models.fit_statistics import likelihood_statistics
 from lrstats.models.solution import Solution
 from lrstats.models.term_tests import TermTest
 from lrstats.results.grid import Block, Grid
-from lrstats.results.numbers import interval, number, p_equals, p_value
+from lrstats.results.numbers import number, p_equals, p_value, with_interval
 
 _NAMES = {
     "binary": "Logistic regression",
@@ -122,7 +122,7 @@ def _weights(solution: Solution, coefficients: Coefficients, level: float, kind:
         elif not np.isnan(table["std_error"][j]):
             cells[1] = number(table["std_error"][j])
         if not constant and not np.isnan(odds[j]):
-            cells[4:] = number(odds[j]), "" if np.isnan(low[j]) else interval(low[j], high[j])
+            cells[4:] = with_interval(odds[j], low[j], high[j])
         if j and weights.columns[j] == 0 and weights.columns[j - 1] != 0:
             rules.append(j)
         outcome = [] if weights.classes is None else [label(weights.classes[j]) if weights.columns[j] == 0 else ""]
@@ -148,6 +148,6 @@ def _footnotes(solution: Solution, coefficients: Coefficients) -> list[str]:
     lines = [f"Log-likelihood {found['loglik']:,.2f}{aic}, McFadden's R² {found['mcfadden_r2']:.3f}."]
     if not np.isnan(overall.lr_p):
         result = f"χ²({overall.df}) = {overall.lr:,.2f}, {p_equals(overall.lr_p)}"
-        result += " with Bartlett's correction" * (overall.bartlett > 1)
+        result += f" with {overall.correction}" * bool(overall.correction)
         lines.append(f"{ratio_test_name(solution)} of all terms: {result}.")
     return lines

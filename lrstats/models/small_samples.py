@@ -1,4 +1,4 @@
-"""When the likelihood-ratio test needs Bartlett's correction, and by how much."""
+"""When the likelihood-ratio test needs a correction, and by how much."""
 
 import numpy as np
 from scipy.special import chdtri
@@ -7,8 +7,12 @@ from lrstats.core.arrays import Array
 from lrstats.inference import bartlett
 from lrstats.inference.distributions import chi2_p
 from lrstats.models.solution import Solution
+from lrstats.solve.inverse import product
+from lrstats.solve.newton import Request
 from lrstats.solve.optimum import Optimum
 
+BARTLETT, EMPTY_CELLS = "Bartlett's correction", "the empty-cell correction"
+CAUSES = {BARTLETT: "so few rows per weight", EMPTY_CELLS: "a small level in which the outcome does not vary"}
 AMPLE_ROWS_PER_WEIGHT = 10
 MOST_FALSE_POSITIVES = 0.08
 _SPARSE = 0.2  # The excess of a level that expects under one event. The expansion fails there, and overcorrects.
@@ -36,3 +40,17 @@ def bartlett_factor(solution: Solution, larger: Optimum, tested: Array) -> float
     factor = 1 + (bartlett.excess(*scores, released) - bartlett.excess(*scores, smaller.inverse.root)) / len(tested)
     needed = factor > 1 and chi2_p(chdtri(len(tested), 0.05) / factor, len(tested)) > MOST_FALSE_POSITIVES
     return factor if needed else 1.0
+
+
+def empty_cells(solution: Solution, larger: Optimum, smaller: Optimum, tested: Array) -> int:
+    """The degrees of freedom to add: one for each tested weight that diverges, if they expect one to five events each.
+
+    A level that expects E events and has none gives a ratio of 2E. Its exact mid-p is exp(−E), the tail of χ²(2), and
+    χ²(1) would reject it from E = 1.92 on, where one sample in seven has none.
+    """
+    if solution.is_conventional or larger.cone is None:
+        return 0
+    cells = int(np.linalg.matrix_rank(product(tested, larger.cone.null)))
+    # The limiting likelihood leaves out the separated rows, so the gap is their loss under the null.
+    expected = larger.likelihood.evaluate([Request(smaller.theta, False)])[0].loglik - smaller.height
+    return cells if cells <= expected < 5 * cells else 0

@@ -12,7 +12,7 @@ from lrstats.inference.conditional_scores import scores_at
 from lrstats.inference.distributions import chi2_p, rao_scott_p
 from lrstats.inference.estimates import Estimates, Wald
 from lrstats.models.lone_clusters import blind_directions
-from lrstats.models.small_samples import bartlett_factor
+from lrstats.models.small_samples import BARTLETT, CAUSES, EMPTY_CELLS, bartlett_factor, empty_cells
 from lrstats.models.solution import Solution
 from lrstats.results.notes import Caution
 from lrstats.solve.inverse import orthonormal, product
@@ -22,14 +22,14 @@ _NO_WALD = Wald(np.nan, np.nan, None)
 
 
 class TermTest(NamedTuple):
-    """`lr_p` is for `lr` divided by `bartlett`."""
+    """`correction` names the small-sample correction that `lr_p` has, if any."""
 
     df: int
     wald: float
     wald_p: float
     lr: float
     lr_p: float
-    bartlett: float = 1.0
+    correction: str = ""
 
 
 class Restriction(NamedTuple):
@@ -79,26 +79,34 @@ def finish_test(
     solution: Solution, restriction: Restriction, larger: Optimum, theta: Estimates, height: float
 ) -> TermTest:
     """Both tests, once the `height` of the restricted model is known. `theta` is that of the `larger` one."""
-    count, df, ratio = len(restriction.tested), solution.covariance.df, max(0.0, 2 * (larger.height - height))
-    wald = wald_of(solution, restriction)
+    tested, ratio = restriction.tested, max(0.0, 2 * (larger.height - height))
+    count, wald = len(tested), wald_of(solution, restriction)
+    smaller = larger.within(tested) if _diverges(larger, tested) else None
+    extra = 0 if smaller is None else empty_cells(solution, larger, smaller, tested)
+    p, correction = np.nan, EMPTY_CELLS * bool(extra)
     if theta.inflation is None:
-        factor = bartlett_factor(solution, larger, restriction.tested)
-        return TermTest(count, wald.statistic, wald.p_value, ratio, chi2_p(ratio / factor, count), factor)
-    if _diverges(larger, restriction.tested):
-        design_effects = _design_effects_under_null(solution, larger, restriction.tested)
+        p = chi2_p(ratio, count + extra)
+        # Both corrections are for the same excess, so only the stronger applies.
+        if (factor := bartlett_factor(solution, larger, tested)) > 1 and chi2_p(ratio / factor, count) > p:
+            p, correction = chi2_p(ratio / factor, count), BARTLETT
     else:
-        design_effects = _wald(theta, restriction.tested).design_effects
-    p = np.nan if design_effects is None else rao_scott_p(ratio, design_effects, df)
-    return TermTest(count, wald.statistic, wald.p_value, ratio, p)
+        effects = (
+            _wald(theta, tested).design_effects if smaller is None else _null_effects(solution, larger, smaller, tested)
+        )
+        if effects is not None:
+            p = rao_scott_p(ratio, np.append(effects, [effects.mean()] * extra), solution.covariance.df)
+    return TermTest(count, wald.statistic, wald.p_value, ratio, p, "" if np.isnan(p) else correction)
 
 
 def correction_notes(tests: Mapping[str, TermTest]) -> list[Caution]:
-    names = listing(name for name, test in tests.items() if test.bartlett > 1)
-    note = (
-        f"The likelihood-ratio p-value has Bartlett's correction for {names}, since with so few rows per weight the "
-        'usual one is too small. vcov="classical" gives the usual one.'
-    )
-    return [Caution(note)] if names else []
+    return [
+        Caution(
+            f"The likelihood-ratio p-value has {correction} for {names}, since with {cause} the usual one is too "
+            "small. Naming vcov= gives the usual one."
+        )
+        for correction, cause in CAUSES.items()
+        if (names := listing(name for name, test in tests.items() if test.correction == correction))
+    ]
 
 
 def wald_of(solution: Solution, restriction: Restriction) -> Wald:
@@ -123,8 +131,17 @@ def _diverges(optimum: Optimum, constraints: Array) -> bool:
     return optimum.cone is not None and bool(product(constraints, optimum.cone.null).any())
 
 
-def _design_effects_under_null(solution: Solution, larger: Optimum, tested: Array) -> Array | None:
-    """A diverging weight has no sandwich at the estimate. Under the null, the restricted fit gives the same one."""
-    smaller = larger.within(tested)
+def _null_effects(solution: Solution, larger: Optimum, smaller: Optimum, tested: Array) -> Array | None:
+    """A diverging weight has no sandwich at the estimate. Under the null, the restricted fit gives the same one.
+
+    But rows with no events show too little of their variance, so it is at least what the model implies for them.
+    """
     root = smaller.released(tested, larger.constraints)
-    return None if root is None else _wald(_theta_at(solution, smaller, root), tested).design_effects
+    if root is None or (seen := _wald(_theta_at(solution, smaller, root), tested).design_effects) is None:
+        return None
+    if solution.design.options.sampling_weights is None:
+        return np.maximum(seen, 1.0)
+    squared = smaller.likelihood.source.expand(lambda rows: [replace(rows, weights=rows.weigh(rows.weights))])
+    own = root @ np.linalg.qr((tested @ root).T)[0]
+    implied = own.T @ replace(smaller.likelihood, source=squared).information(smaller.theta) @ own
+    return np.maximum(seen, np.linalg.eigvalsh(implied))

@@ -33,3 +33,23 @@ def p_equals(p: float) -> str:
 
 def interval(low: float, high: float, digits: int = 3) -> str:
     return f"[{number(low, digits)}, {number(high, digits)}]"
+
+
+def with_bounds(value: float, low: float, high: float, digits: int = 3) -> tuple[str, str, str]:
+    """An estimate and its bounds, as finely as the interval warrants.
+
+    A narrow one, such as that of an odds ratio per dollar, gets more digits. Across zero, a small value gets no more.
+    """
+    width, plain = high - low if math.isfinite(low) else math.nan, 10.0 ** (1 - digits)
+    if low < 0 < high and plain <= width < 1e7:
+        value, low, high = (round(float(one), digits) + 0.0 for one in (value, low, high))
+        return f"{value:.{digits}f}", f"{low:.{digits}f}", f"{high:.{digits}f}"
+    if 0 < width < 2 * 10.0**-digits and abs(value) >= plain:
+        digits = min(12, 1 - math.floor(math.log10(width)))
+    return number(value, digits), number(low, digits), number(high, digits)
+
+
+def with_interval(value: float, low: float, high: float, digits: int = 3) -> tuple[str, str]:
+    """Two cells of a table. The second is blank where there is no interval."""
+    estimate, first, last = with_bounds(value, low, high, digits)
+    return estimate, "" if math.isnan(low) else f"[{first}, {last}]"

@@ -105,11 +105,11 @@ def _pairs(points: Array, events: Array, used: Array) -> tuple[Array, Array]:
     In a large group only the corners of each side's `points` are paired. The other margins are sums of theirs.
     """
     sides, count = (used & events, used & ~events), used.shape[1]
-    for group in np.flatnonzero(sides[0].sum(axis=0) * sides[1].sum(axis=0) > _FEW_PAIRS):
+    for large in np.flatnonzero(sides[0].sum(axis=0) * sides[1].sum(axis=0) > _FEW_PAIRS):
         for side in sides:
-            rows = np.flatnonzero(side[:, group])
-            side[:, group] = False
-            side[rows[_corners(points[:, rows, group].T)], group] = True
+            rows = np.flatnonzero(side[:, large])
+            side[:, large] = False
+            side[rows[_corners(points[:, rows, large].T)], large] = True
     (group, row), (other_group, other_row) = (np.nonzero(side.T) for side in sides)
     others = sides[1].sum(axis=0)
     partners = others[group]

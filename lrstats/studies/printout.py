@@ -1,7 +1,7 @@
 """A study in words and tables."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from lrstats.models.fit import Fit
 from lrstats.models.printout import TEST_HEADER, cells_of_test, description, model_name
 from lrstats.models.term_tests import TermTest, correction_notes
 from lrstats.results.grid import Block, Grid
-from lrstats.results.numbers import interval, number, p_equals, p_value
+from lrstats.results.numbers import number, p_equals, p_value, with_bounds, with_interval
 from lrstats.results.plain import WIDTH
 from lrstats.studies.effects import Changes, StudyEffects
 
@@ -53,10 +53,7 @@ def blocks(steps: Sequence[Step], changes: Changes) -> list[Block]:
 def verdict(steps: Sequence[Step]) -> str:
     first, last = steps[0], steps[-1]
     focus, outcome = _focus(steps), last.fit.solution.design.outcome.name
-    verb, aside = _verb(steps), _containing(steps)
-    controls = listing(term_name(term) for step in steps[1:] for term in step.added if term not in aside)
-    given = f" after controlling for {controls}" if controls else ""
-    given += f", leaving aside {listing(map(term_name, aside))}" if aside else ""
+    verb, given = _verb(steps), conditions(steps, term_name)
     if np.isnan(last.test.lr_p):
         return f"Whether {focus} {verb} associated with {outcome}{given} cannot be tested: too few clusters bear on it."
     evidence = f"({_size(last)}likelihood-ratio {p_equals(last.test.lr_p)})"
@@ -64,9 +61,17 @@ def verdict(steps: Sequence[Step]) -> str:
         alone = f", though there is without controls ({p_equals(first.test.lr_p)})" if first.test.lr_p < ALPHA else ""
         return f"There is no clear evidence that {focus} {verb} associated with {outcome}{given} {evidence}{alone}."
     signs = [np.sign(step.fit.solution.estimates.values[step.weights[0]]) for step in (first, last)]
-    flipped = _has_one_size(last) and first.test.lr_p < ALPHA and signs[0] == -signs[1]
+    flipped = has_one_size(last) and first.test.lr_p < ALPHA and signs[0] == -signs[1]
     reversal = "; without controls the association runs the other way" if flipped else ""
     return f"{focus} {verb} associated with {_direction(last)}{given} {evidence}{reversal}."
+
+
+def conditions(steps: Sequence[Step], name: Callable[[Term], str]) -> str:
+    """The clause that says what the last model's test of the focus holds fixed."""
+    aside = _containing(steps)
+    controls = listing(name(term) for step in steps[1:] for term in step.added if term not in aside)
+    given = f" after controlling for {controls}" if controls else ""
+    return given + (f", leaving aside {listing(map(name, aside))}" if aside else "")
 
 
 def _focus(steps: Sequence[Step]) -> str:
@@ -95,7 +100,7 @@ def _is_moderated(step: Step) -> bool:
     )
 
 
-def _has_one_size(step: Step) -> bool:
+def has_one_size(step: Step) -> bool:
     """Whether one odds ratio says which way the focus goes. That of an interaction is a ratio of odds ratios."""
     if len(step.weights) != 1 or np.isnan(step.odds_ratios()[0][1]):
         return False
@@ -104,11 +109,12 @@ def _has_one_size(step: Step) -> bool:
 
 
 def _size(step: Step) -> str:
-    if not _has_one_size(step):
+    if not has_one_size(step):
         return ""
-    name, odds, low, high = step.odds_ratios()[0]
-    bounds = "" if np.isnan(low) else f", 95% interval {number(low)} to {number(high)}"
-    return f"{_effect_in_words(step)}odds ratio {number(odds)} for {name}{bounds}; "
+    name, *values = step.odds_ratios()[0]
+    odds, low, high = with_bounds(*values)
+    bounds = "" if np.isnan(values[1]) else f", 95% interval {low} to {high}"
+    return f"{_effect_in_words(step)}odds ratio {odds} for {name}{bounds}; "
 
 
 def _effect_in_words(step: Step) -> str:
@@ -122,7 +128,7 @@ def _effect_in_words(step: Step) -> str:
 
 def _direction(step: Step) -> str:
     design = step.fit.solution.design
-    if not _has_one_size(step):
+    if not has_one_size(step):
         return design.outcome.name
     way = "higher" if step.odds_ratios()[0][1] > 1 else "lower"
     if design.options.family == "ordinal":
@@ -152,9 +158,8 @@ def _effects_table(steps: Sequence[Step], changes: Changes) -> Grid:
         table = step.effects.estimates.columns()
         rows += [[_model(steps, step), *[""] * 4]] * (len(names) > 1)
         for j, name in enumerate(names):
-            low, high, at = table["conf_low"][j], table["conf_high"][j], (position - 1) * len(names) + j
-            effect = [number(table["estimate"][j]), "" if np.isnan(low) else interval(low, high)]
-            change = [number(moved["estimate"][at]), _p_or_blank(moved["p_value"][at])] if position else ["", ""]
+            effect, at = _cells(table, j), (position - 1) * len(names) + j
+            change = [_cells(moved, at)[0], _p_or_blank(moved["p_value"][at])] if position else ["", ""]
             rows.append([f"  {name}" if len(names) > 1 else _model(steps, step), *effect, *change])
     header = ["Model", "Effect", "95% interval", "Change", "p of change"][: 5 if len(steps) > 1 else 3]
     what = f"effect of {names[0]}" if len(names) == 1 else "effects"
@@ -163,6 +168,10 @@ def _effects_table(steps: Sequence[Step], changes: Changes) -> Grid:
     if any(len(term) > 1 for term in steps[0].added):
         gaps.append("These are averages over all rows. To see an interaction, use a model's effects(by=...).")
     return Grid(header, [row[: len(header)] for row in rows], title, footnotes=gaps)
+
+
+def _cells(table: dict[str, Array], row: int) -> tuple[str, str]:
+    return with_interval(table["estimate"][row], table["conf_low"][row], table["conf_high"][row])
 
 
 def _p_or_blank(p: float) -> str:
@@ -175,7 +184,7 @@ def _odds_table(steps: Sequence[Step]) -> Grid:
         tests = cells_of_test(step.test)
         rows += [[_model(steps, step), "", "", *tests]] * several
         for name, odds, low, high in step.odds_ratios():
-            cells = [number(odds), "" if np.isnan(low) else interval(low, high)]
+            cells = with_interval(odds, low, high)
             rows.append([f"  {name}", *cells, *[""] * len(tests)] if several else [_model(steps, step), *cells, *tests])
     footnotes = ["Odds ratios move as controls enter, even with no confounding: compare the models by the effects."]
     footnotes *= len(steps) > 1

@@ -110,6 +110,8 @@ def test_a_dot_is_every_column_that_has_no_other_job():
         ("y ~ log(poly(x, 2))", "several columns"),
         ("y ~ C(g, contr.sum)", "reference level"),
         ("y ~ x + offset(z)", "offset="),
+        ("y ~ x + (1 | g)", "cluster="),
+        ("y ~ relevel(g, 'b')", "reference="),
         ("y ~ x + (1 | school)", "cannot hold |"),
         ("y ~ x z", "backticks"),
         ("y ~ 2:x", "by a number"),

@@ -116,6 +116,7 @@ def test_a_collinear_column_has_no_weight_and_stands_in_for_what_it_repeats(outc
 
 def test_two_classes_give_one_model_in_every_family():
     binary = lr.logit("y ~ x + g", FRAME, offset="z")
+    assert lr.logit("y ~ x + g", FRAME.eval("z = 2 * z"), offset="z / 2").loglik == pytest.approx(binary.loglik)
     assert_same_fit(lr.mlogit("y ~ x + g", FRAME), lr.logit("y ~ x + g", FRAME))
     assert_close(lr.ologit("y ~ x + g", FRAME, offset="z").coef, [*binary.coef[1:], -binary.coef.iloc[0]])
 

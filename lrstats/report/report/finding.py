@@ -14,8 +14,8 @@ from lrstats.models.term_tests import TermTest
 from lrstats.report import wording
 from lrstats.report.averages import sides
 from lrstats.report.naming import Names
-from lrstats.results.numbers import number
-from lrstats.studies.printout import ALPHA, Step, _has_one_size
+from lrstats.results.numbers import number, with_bounds
+from lrstats.studies.printout import ALPHA, Step, conditions, has_one_size
 
 NO_CAUSE = "These are associations. On their own they do not show what would happen if a variable were changed."
 _MOST_TOLD = 4
@@ -24,9 +24,9 @@ _MOST_TOLD = 4
 def of_study(steps: Sequence[Step], names: Names) -> list[str]:
     first, last = steps[0], steps[-1]
     solution = last.fit.solution
-    controls = listing(names.term(term) for step in steps[1:] for term in step.added)
+    controls = conditions(steps, names.term)
     claim = f"{listing(map(names.term, first.added))} {'are' if len(first.added) > 1 else 'is'} associated with "
-    claim += names.outcome(solution.design) + f" after controlling for {controls}" * bool(controls)
+    claim += names.outcome(solution.design) + controls
     if np.isnan(last.test.lr_p):
         return [f"Whether {claim} cannot be tested: the clusters hold too little information."]
     is_clear = last.test.lr_p < ALPHA
@@ -36,10 +36,10 @@ def of_study(steps: Sequence[Step], names: Names) -> list[str]:
         verdict += [f"Without controls there is an association ({_p(first.test.lr_p)})."] * (first.test.lr_p < ALPHA)
     elif controls and first.test.lr_p >= ALPHA:
         verdict.append(f"Without controls there is no clear evidence of it ({_p(first.test.lr_p)}).")
-    elif controls and _has_one_size(last) and (first.odds_ratios()[0][1] > 1) != (last.odds_ratios()[0][1] > 1):
+    elif controls and has_one_size(last) and (first.odds_ratios()[0][1] > 1) != (last.odds_ratios()[0][1] > 1):
         verdict.append("Without controls the association runs the other way.")
     sizes = list(_effects(steps, names))
-    if _has_one_size(last):
+    if has_one_size(last):
         sizes.append(f"The odds ratio is {_odds(*last.odds_ratios()[0][1:])}.")
     elif not sizes:
         sizes.append(_odds_ratios(last.fit, first.added, names))
@@ -120,8 +120,8 @@ def _odds_ratios(fit: Fit, terms: Sequence[Term], names: Names) -> str:
 
 def _evidence(solution: Solution, test: TermTest) -> str:
     """A corrected p-value does not follow from the χ², so that is left to the table."""
-    name = wording.ratio_test(solution) + " with Bartlett's correction" * (test.bartlett > 1)
-    is_corrected = solution.covariance.is_sandwich or test.bartlett > 1
+    name = wording.ratio_test(solution) + f" with {test.correction}" * bool(test.correction)
+    is_corrected = solution.covariance.is_sandwich or test.correction
     return ", ".join([name, *[f"χ²({test.df}) = {test.lr:,.2f}"] * (not is_corrected), _p(test.lr_p)])
 
 
@@ -140,4 +140,5 @@ def _size(change: float) -> str:
 def _odds(odds: float, low: float, high: float) -> str:
     if odds in (0, np.inf):
         return "not finite, because some rows are predicted perfectly"
-    return number(odds) + ("" if np.isnan(low) else f" (95% interval {number(low)} to {number(high)})")
+    value, first, last = with_bounds(odds, low, high)
+    return value + ("" if np.isnan(low) else f" (95% interval {first} to {last})")

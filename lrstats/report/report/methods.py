@@ -10,6 +10,7 @@ from lrstats.design.factors import Levels
 from lrstats.design.formula import term_name
 from lrstats.models.conditional import ConditionalFit
 from lrstats.models.fit import Fit
+from lrstats.models.small_samples import BARTLETT, EMPTY_CELLS
 from lrstats.models.solution import Solution
 from lrstats.report import wording
 from lrstats.report.naming import Names
@@ -118,12 +119,14 @@ def _corrections(fit: Fit, steps: Sequence[Step], names: Names) -> Iterator[str]
     terms = {term_name(term): names.term(term) for term in fit.solution.design.formula.terms}
     tests = [(f"“{step.name}”", step.test) for step in steps]
     tests = tests or [(terms[name], test) for name, test in fit._term_tests.items()]
-    if corrected := [name for name, test in tests if test.bartlett > 1]:
-        where = f"in the model{'s' * (len(corrected) > 1)}" if steps else "for"
-        yield (
-            "With few rows per weight, the likelihood ratio was divided by Bartlett's correction factor to give the "
-            f"p-value {where} {listing(corrected, most=100)}."
-        )
+    corrections = {
+        BARTLETT: "With few rows per weight, the likelihood ratio was divided by Bartlett's correction factor",
+        EMPTY_CELLS: "As in an exact mid-p test, each small level with only one outcome added a degree of freedom",
+    }
+    for correction, done in corrections.items():
+        if corrected := [name for name, test in tests if test.correction == correction]:
+            where = f"in the model{'s' * (len(corrected) > 1)}" if steps else "for"
+            yield f"{done} to give the p-value {where} {listing(corrected, most=100)}."
     # A study's report shows no joint Wald test.
     if not steps and (working := [name for name, test in tests if wording.has_working_wald(fit.solution, test)]):
         yield (

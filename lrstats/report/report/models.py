@@ -108,7 +108,7 @@ def _tests(result: Fit, names: Names) -> Grid:
         "Each term is tested after all terms that do not contain it.": True,
         "A dash means no test is possible.": any("—" in row[1:] for row in rows),
         "The p-values have the adjustments named under Methods, and the LR χ² do not.": any(
-            result.solution.covariance.is_sandwich or test.bartlett > 1 for _, test in tests
+            result.solution.covariance.is_sandwich or test.correction for _, test in tests
         ),
     }
     footnote = " ".join(sentence for sentence, applies in footnotes.items() if applies)

@@ -12,7 +12,7 @@ from lrstats.models.fit import Fit
 from lrstats.models.printout import is_intercept
 from lrstats.report.table.plan import Plan, Style, TermKey, term_key
 from lrstats.report.wording import contrast, journal_p
-from lrstats.results.numbers import interval, number
+from lrstats.results.numbers import number, with_interval
 
 REFERENCE, NO_ESTIMATE, DIVERGES, UNTESTED = "ref.", "—", "†", "‡"
 CONSTANTS: TermKey = frozenset()
@@ -76,15 +76,13 @@ def _cells(values: dict[str, float], style: Style, odds: bool, diverges: bool) -
         with np.errstate(over="ignore", invalid="ignore"):
             estimate, low, high = np.exp([estimate, low, high])
             error *= estimate
-    text = number(estimate, style.digits)
+    text, below = with_interval(estimate, low, high, style.digits)
     if diverges:
         text = ("0" if estimate == 0 else text) + DIVERGES
     elif np.isnan(values["p_value"]):
         return text + UNTESTED, "", ""
     elif style.stars:
         text += "*" * sum(values["p_value"] < cut for cut in (0.05, 0.01, 0.001))
-    if style.has_intervals:
-        below = "" if np.isnan(low) else interval(low, high, style.digits)
-    else:
+    if not style.has_intervals:
         below = "" if np.isnan(error) else f"({number(error, style.digits)})"
     return text.replace("inf", "∞"), below.replace("inf", "∞"), "" if diverges else journal_p(values["p_value"])

@@ -54,9 +54,9 @@ def _sentences(plan: Plan, solution: Solution, test: TermTest | None, *, has_p: 
     else:
         yield from ["The estimates' p-values are from Wald tests."] * has_p
         yield from ["LR: likelihood ratio."] * (test is not None)
-    if test is not None and (solution.covariance.is_sandwich or test.bartlett > 1):
-        correction = "Bartlett's small-sample correction" if test.bartlett > 1 else "the Rao–Scott adjustment"
-        yield f"The LR p-value has {correction}, and its χ² does not."
+    if test is not None and (solution.covariance.is_sandwich or test.correction):
+        corrections = ["the Rao–Scott adjustment" * solution.covariance.is_sandwich, test.correction]
+        yield f"The LR p-value has {' and '.join(filter(None, corrections))}, and its χ² does not."
     yield from [f"Rows with {options.subset}."] if options.subset else []
     yield from [f"Offset: {names(options.offset)}."] if options.offset else []
     yield from [f"Frequency weights: {names(options.freq_weights)}."] if options.freq_weights else []
