@@ -124,7 +124,7 @@ def cross_validate(
     inputs.check_several(classes)
     sources = None if groups is None else inputs.encode(groups, "groups", rows)[1]
     assigned = assign_folds(folds, classes, codes, sources, inputs.as_generator(rng))
-    labels, known = classes[codes], pd.Index(classes)
+    labels = classes[codes]
     predicted = np.empty(rows, np.intp)
     chances = np.zeros((rows, len(classes))) if hasattr(estimator, "predict_proba") else None
 
@@ -136,6 +136,7 @@ def cross_validate(
         held_out = _safe_indexing(X, inside)
         while isinstance(model, Pipeline):  # Transform the rows once, for both labels and probabilities.
             held_out, model = model[:-1].transform(held_out) if len(model) > 1 else held_out, model[-1]
+        known = pd.Index(classes)  # In pandas 2, threads cannot share its first search.
         predicted[inside] = known.get_indexer(model.predict(held_out))
         if chances is not None:
             chances[np.ix_(inside, known.get_indexer(model.classes_))] = model.predict_proba(held_out)

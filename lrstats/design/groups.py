@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,14 @@ from lrstats.core.labels import label
 from lrstats.core.source import Gathered, Source
 from lrstats.design.options import Options
 from lrstats.design.sample import Part
+
+_searching = Lock()
+
+
+def _positions(index: pd.Index, values: Array) -> Array:
+    """One thread at a time: while pandas 2 builds an index's hash table, others find it half full."""
+    with _searching:
+        return index.get_indexer(values)
 
 
 @dataclass(frozen=True)
@@ -31,14 +40,14 @@ class Numbering:
     def number(self, part: Part) -> Array:
         """The number of each row used."""
         combined = self._combined(part)
-        return (combined if self.pairs is None else self.pairs.get_indexer(combined)).astype(np.int32)
+        return (combined if self.pairs is None else _positions(self.pairs, combined)).astype(np.int32)
 
     def _combined(self, part: Part) -> Array:
         combined = np.zeros(len(part.variables), dtype=np.int64)
         for name, values in zip(self.names, self.values, strict=True):
             column = part.labels[name]
             codes = column.codes if part.kept is None else column.codes[part.kept]
-            combined = combined * len(values) + values.get_indexer(column.levels).take(codes)
+            combined = combined * len(values) + _positions(values, column.levels).take(codes)
         return combined
 
 
@@ -136,7 +145,7 @@ def _units_in_design(parts: Source[Part], strata: Numbering, cluster: str | None
         stratum = np.zeros(len(part.index), dtype=np.int64)
         if strata.names:
             column = part.labels[strata.names[0]]
-            stratum = np.append(strata.values[0].get_indexer(column.levels), -1)[column.codes]
+            stratum = np.append(_positions(strata.values[0], column.levels), -1)[column.codes]
         if cluster is None:
             return np.bincount(stratum[stratum >= 0], minlength=len(strata))
         unit = part.labels[cluster]

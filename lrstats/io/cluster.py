@@ -125,7 +125,8 @@ class DaskPieces(Pieces):
             try:
                 return list(get(dict(tasks), wanted, callbacks=[callback._callback]))
             except ValueError as error:
-                raise _closed() if "Missing dependency" in str(error) else error from None
+                is_gone = any(words in str(error) for words in ("Missing dependency", "no accessible jobs"))
+                raise _closed() if is_gone else error from None
 
 
 def _on_cluster(
