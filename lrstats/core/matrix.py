@@ -15,6 +15,8 @@ from scipy.sparse import csc_array
 from lrstats.core.arrays import Array
 from lrstats.core.source import Span
 
+_NARROW, _LONG = 16, 8_192
+
 
 class Slot(NamedTuple):
     """Each row's cell in a cross of factors, and the number it is multiplied by, if any."""
@@ -139,11 +141,6 @@ class BlockMatrix:
 
     def gram(self, weights: Array, *, positive: bool = False) -> Gram:
         """XᵀWX. Knowing that no weight is negative halves the work for a wide matrix."""
-        if positive and len(self.dense) > 12:
-            halfway = self.dense * np.sqrt(weights)
-            dense = np.dot(halfway, halfway.T)
-        else:
-            dense = np.dot(self.dense * weights, self.dense.T)
         by_row = np.ascontiguousarray(self.dense.T) if self.slots else self.dense.T
         mixed, own, crossed = [], [], []
         slots = [(Slot(slot.cells.astype(np.intp), slot.values), columns.shape[1]) for slot, columns in self._slots()]
@@ -153,7 +150,7 @@ class BlockMatrix:
         for (a, a_size), (b, b_size) in combinations(slots, 2):
             table = _count(a.cells * b_size + b.cells, a.times(b.times(weights))[None], a_size * b_size)
             crossed.append(table.reshape(a_size, b_size))
-        return Gram(dense, tuple(mixed), tuple(own), tuple(crossed))
+        return Gram(_dense_gram(self.dense, weights, positive), tuple(mixed), tuple(own), tuple(crossed))
 
     def quadratic(self, form: Gram) -> Array:
         """xᵀAx for each row, where `form` is `layout.form(A)`."""
@@ -232,6 +229,20 @@ def join(parts: Sequence[Array | None]) -> Array | None:
     """Concatenate a per-row vector that a model may not have."""
     present = [part for part in parts if part is not None]
     return np.concatenate(present) if present else None
+
+
+def _dense_gram(dense: Array, weights: Array, positive: bool) -> Array:
+    width, rows = dense.shape
+    if width <= _NARROW and rows >= _LONG:
+        # BLAS spends longer packing such a matrix than multiplying it, and a column at a time needs no packing.
+        square = np.empty((width, width))
+        for j in range(width):
+            square[j, j:] = square[j:, j] = np.dot(dense[j:], dense[j] * weights)
+        return square
+    if positive and width > _NARROW:
+        halfway = dense * np.sqrt(weights)
+        return np.dot(halfway, halfway.T)
+    return np.dot(dense * weights, dense.T)
 
 
 def _count(cells: Array, row_values: Array, size: int) -> Array:

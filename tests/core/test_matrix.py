@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from lrstats.core.matrix import BlockMatrix, Layout, Slot
 from lrstats.core.source import Keyed, Span, total
@@ -35,3 +36,12 @@ def test_totals_merge_by_kind_and_leave_their_parts_alone():
     assert (array.tolist(), counts, items, span, number) == ([2, 2], {"a": 3, "b": 1}, [1, 2], Span(-1, 1), 5)
     assert keyed.full().ravel().tolist() == [1, 1, 2]
     assert (first[0].tolist(), first[1], first[2]) == ([1, 1], {"a": 1}, [1])
+
+
+@pytest.mark.parametrize("shape", [(3, 9000), (20, 9000), (20, 40)])
+@pytest.mark.parametrize("positive", [True, False])
+def test_the_gram_matrix_is_the_same_for_every_shape(shape, positive):
+    rng = np.random.default_rng(0)
+    dense, weights = rng.normal(size=shape), rng.random(shape[1]) - 0.3 * (not positive)
+    found = BlockMatrix(Layout(shape[0], np.arange(shape[0])), dense).gram(weights, positive=positive).dense
+    np.testing.assert_allclose(found, np.einsum("ar,br,r->ab", dense, dense, weights), atol=1e-9)
