@@ -39,7 +39,7 @@ def write_report(result: Any, path: Path | None, where: Output, file: Any = None
         raise DataError(f"--output and --report both name {path}. Give each its own file.")
     from lrstats.report.report.call import reading
 
-    result.report(path, inputs={} if file is None else {"data": reading(file), **inputs})
+    result.report(path, inputs={} if file is None else {"data": reading(file, whole=bool(inputs)), **inputs})
 
 
 def _document(result: Any) -> list[Block]:

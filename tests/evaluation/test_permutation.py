@@ -170,6 +170,7 @@ def test_crossing_roc_curves_are_judged_by_delongs_error():
     assert stats.norm.isf(result.pairs[0].p_permutation / 2) == pytest.approx(z, rel=0.08)
 
 
+@pytest.mark.reference
 def test_auc_agrees_with_delong():
     known = json.loads((Path(__file__).parents[1] / "reference/delong.json").read_text())
     (pair,) = lr.compare(known["gold"], {"A": known["a"], "B": known["b"]}, metric="auc").pairs

@@ -49,6 +49,7 @@ def logit(y, X):
 
 
 @pytest.mark.parametrize("name", CORPORA)
+@pytest.mark.reference
 def test_firth_matches_logistf(name):
     found = scanned(corpus(name))
     assert len(found) == len(R["firth"][name])
@@ -228,6 +229,7 @@ def test_clusters_divide_the_statistic_by_the_design_effect():
         scanned(frame.assign(author=author % 5), cluster="author")
 
 
+@pytest.mark.reference
 def test_strata_tests_match_r():
     for name in ("rare", "three"):
         table = np.array(R[name]["table"])

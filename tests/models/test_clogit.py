@@ -66,6 +66,7 @@ def assert_same(a, b, rtol=1e-7):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.reference
 def test_agrees_with_survival(name):
     fit, wanted = fitted(name), R["fits"][name]
     assert_allclose(fit.coef, wanted["coef"], rtol=1e-6)
@@ -74,6 +75,7 @@ def test_agrees_with_survival(name):
         assert fit.glance()[statistic] == pytest.approx(wanted[statistic], rel=1e-9)
 
 
+@pytest.mark.reference
 def test_ratios_and_profiles_agree_with_refits_in_r():
     larger = fitted("wagepan", "union ~ married * lwage + C(year)")
     assert_allclose(larger.tests()["lr"], R["ratios"], rtol=1e-6)
@@ -86,6 +88,7 @@ def test_ratios_and_profiles_agree_with_refits_in_r():
     )
 
 
+@pytest.mark.reference
 def test_sandwiches_agree_with_survival():
     towns = load("travel")["income"].nunique()
     assert_allclose(fitted("travel", vcov="HC0").vcov, R["by_group"], rtol=1e-6)

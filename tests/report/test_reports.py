@@ -154,6 +154,11 @@ def test_bad_input_leaves_the_old_report(study, tmp_path):
 def test_the_commands_write_reports_that_run_as_they_stand(people, cli, written, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     people.assign(a=people.voted, b=people.voted.where(people.w < 3, "no")).fillna(-9).to_csv("p.csv", index=False)
+    people.to_parquet("p.parquet")
+    assert cli("fit", "p.parquet", "voted ~ age", "--report", "r.html").status == 0
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert 'data = "p.parquet"' in html.unescape(page)  # It may be too large to load.
+    pd.testing.assert_frame_equal(reproduced(page), lr.logit("voted ~ age", people).tidy())
     commands = [
         ["fit", "p.csv", "voted ~ age", "--missing", "age=-9"],
         ["study", "p.csv", "--outcome", "voted", "--focus", "union", "--controls", "race"],

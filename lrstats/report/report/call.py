@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lrstats.io.arrow import Parquet
 from lrstats.io.read import DataFile
 from lrstats.io.settings import Settings
 
@@ -52,8 +53,10 @@ def literal(value: Any) -> str:
     return text if '"' in text else f'"{text[1:-1]}"'
 
 
-def reading(file: DataFile) -> str:
-    """The call of `lr.read` that gives a file's table."""
+def reading(file: DataFile, *, whole: bool) -> str:
+    """The call of `lr.read` that gives a file's table. Unless that is needed `whole`, Parquet is left to stream."""
     given = {option.name: getattr(file.settings, option.name) for option in fields(Settings)}
     options = [f"{name}={literal(value)}" for name, value in given.items() if value not in (None, (), {})]
+    if not (whole or options) and isinstance(file._opened(), Parquet):
+        return literal(file.path)
     return f"lr.read({', '.join([literal(file.path), *options])})"
