@@ -38,7 +38,7 @@ class Repairs:
         columns = dict(batch.columns)
         for name, (texts, values) in self.numbers.items():
             positions = pc.index_in(_strings(columns[name]), texts).fill_null(-1).to_numpy()
-            columns[name] = pd.Series(pd.api.extensions.take(values.array, positions, allow_fill=True))
+            columns[name] = pd.Series(values.array.take(positions, allow_fill=True))
         for name, found in self.blanked.items():
             left = without_missing(name, Column(columns[name]), self.settings).values
             if isinstance(left.dtype, pd.CategoricalDtype):  # The level goes from batches that lack it too.
