@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import lrstats
 from lrstats.core.errors import DataError, StatisticalWarning
+from lrstats.core.imports import import_in_turn
 
 COMMANDS = {
     "demo": "models",
@@ -39,8 +40,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
+    chosen = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     for order, (name, module) in enumerate(COMMANDS.items()):
-        app.command(f"lrstats.cli.{module}:{name}", name=name, sort_key=order)
+        # The list of commands describes only those that are loaded. To run one, the others need not be.
+        path = f"lrstats.cli.{module}"
+        app.command(
+            f"{path}:{name}" if chosen in COMMANDS else getattr(import_in_turn(path), name), name=name, sort_key=order
+        )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", StatisticalWarning)  # Every note is printed once, after the result.

@@ -141,7 +141,9 @@ def _null_effects(solution: Solution, larger: Optimum, smaller: Optimum, tested:
         return None
     if solution.design.options.sampling_weights is None:
         return np.maximum(seen, 1.0)
-    squared = smaller.likelihood.source.expand(lambda rows: [replace(rows, weights=rows.weigh(rows.weights))])
+    squared = smaller.likelihood.source.expand(
+        lambda rows: [replace(rows, weights=rows.weigh(rows.weigh(np.ones(len(rows)))))]
+    )
     own = root @ np.linalg.qr((tested @ root).T)[0]
     implied = own.T @ replace(smaller.likelihood, source=squared).information(smaller.theta) @ own
     return np.maximum(seen, np.linalg.eigvalsh(implied))

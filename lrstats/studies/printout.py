@@ -111,9 +111,9 @@ def has_one_size(step: Step) -> bool:
 def _size(step: Step) -> str:
     if not has_one_size(step):
         return ""
-    name, *values = step.odds_ratios()[0]
-    odds, low, high = with_bounds(*values)
-    bounds = "" if np.isnan(values[1]) else f", 95% interval {low} to {high}"
+    ratio = step.odds_ratios()[0]
+    name, (odds, low, high) = ratio[0], with_bounds(*ratio[1:])
+    bounds = "" if np.isnan(ratio[2]) else f", 95% interval {low} to {high}"
     return f"{_effect_in_words(step)}odds ratio {odds} for {name}{bounds}; "
 
 

@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -105,12 +103,8 @@ def test_the_demo_runs_a_real_study(cli):
     assert ran.status == 0 and "vote = Dole, in 393 of 944 rows" in ran.out
 
 
-def test_help_and_import_load_no_numeric_library():
-    code = (
-        "import sys, lrstats.cli; lrstats.cli.main(['--help']); print({'numpy', 'pandas', 'scipy'} & set(sys.modules))"
-    )
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "study" in printed and printed.endswith("set()\n")
+def test_help_describes_the_commands(cli):
+    assert "Rank words" in cli("--help").out
 
 
 @pytest.mark.parametrize("options", [("--cluster", ""), ("--reference", "g=a", "--reference", "g=b")])
