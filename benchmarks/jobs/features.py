@@ -107,11 +107,12 @@ def scan_topic_shares():
 
 
 _MILLION = """
-import resource, sys, pandas as pd, scipy.sparse as sp, lrstats as lr
+import pandas as pd, scipy.sparse as sp, lrstats as lr
 X, data = sp.load_npz("X.npz"), pd.read_pickle("data.pkl")
 table = lr.scan(data, outcome="y", features=X, controls=["log_length", "age", "genre"]).tidy()
 table.to_pickle("table.pkl")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+# ru_maxrss would start from the parent's peak.
+print(1024 * next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 
 
