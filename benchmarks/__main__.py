@@ -27,7 +27,14 @@ def main(words: list[str]) -> int:
         peer, peer_result = best_time(race.peer)
         race.agree(our_result, peer_result)
         peer *= race.peer_scale
-        cells = [f"`{name}`", seconds(ours), race.peer_name, seconds(peer), f"{peer / ours:,.1f}×", f"{race.reach:g}×"]
+        cells = [
+            f"`{name}`",
+            seconds(ours),
+            race.peer_name,
+            seconds(peer),
+            f"{peer / ours:,.1f}×",
+            f"{race.reach:.3g}×",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
         if peer / ours < race.reach:
             missed.append(name)

@@ -101,13 +101,12 @@ def _hauck_donner(solution: Solution) -> Iterator[str]:
     large = solution.parameters.columns[np.abs(optimum.theta) * solution.parameters.spread > _LARGE_SWING]
     if optimum.firth or not len(large):
         return
-    loadings, root = solution.weights.loadings, solution.estimates
-    doubtful = {}
+    p_values, doubtful = solution.estimates.columns()["p_value"], {}
     for term in sorted({design.encoder.recipes[column].term for column in large}):
         own = np.flatnonzero(solution.weights.columns == solution.term_columns[term][0])
         alone = len(solution.term_columns[term]) == len(own) == 1 and len(design.formula.terms[-1]) == 1
-        if alone and loadings[own[0]].any() and abs(root.values[own[0]]) > 4 * root.se[own[0]] and root.df > 3:
-            continue  # Plainly significant, which spares building the test.
+        if alone and p_values[own[0]] <= 0.05:
+            continue  # The weight's own test is the term's, which spares building that.
         if wald_of(solution, restriction := dropping(solution, [term])).p_value > 0.05:
             doubtful[term] = restriction
     for term, test in zip(doubtful, run_tests(solution, list(doubtful.values())), strict=True):
