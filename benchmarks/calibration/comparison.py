@@ -59,8 +59,19 @@ def rankers(rng, n, groups, separation=(1.2, 1.2), spread=1.0, likeness=0.5):
     return gold, *(expit(own * (x - own / 2) - 0.6) for own, x in zip(separation, (a, b), strict=True))
 
 
+def forecasters(rng, n, groups, boldness):
+    """One system stretches the true log odds and the other shrinks them, by amounts that give equal expected losses."""
+    log_odds = rng.normal(0, 2, n)
+    return (happens(rng, expit(log_odds), n, groups)).astype(int), *(expit(own * log_odds) for own in boldness)
+
+
 def ratings(rng, n, groups):
     return None, shared_noise(rng, n, groups, 0.9), 2 * shared_noise(rng, n, groups, 0.9)
+
+
+def skewed_ratings(rng, n, groups):
+    """No test of a mean holds its level for every shape of the tail, so this case is shown without a limit."""
+    return None, rng.exponential(size=n), np.ones(n)
 
 
 SIZES = [(20, None), (50, None), (200, None), (2000, None), (2000, (100,) * 20), (300, UNEQUAL)]
@@ -71,7 +82,10 @@ NULLS = [
     ("f1", "precision and recall .9, .5 against .5, .9", partial(detectors, a=(0.9, 0.5), b=(0.5, 0.9)), SIZES),
     ("precision", "recall .3 against .9", partial(detectors, a=(0.7, 0.3), b=(0.7, 0.9)), SIZES),
     ("auc", "ROC curves that cross", partial(rankers, spread=4.0, likeness=0.9), SOME_SIZES),
+    ("log_loss", "a bold and a timid system", partial(forecasters, boldness=(1.5, 0.60849)), SIZES),
+    ("brier", "a bold and a timid system", partial(forecasters, boldness=(1.5, 0.67917)), SOME_SIZES),
     ("mean", "unequal spread, very alike in a group", ratings, SOME_SIZES),
+    ("mean", "skewed differences", skewed_ratings, SIZES[:3]),
 ]
 GAPS = [
     (("accuracy",), "near the ceiling", partial(labels, right=(0.99, 0.85))),
@@ -120,7 +134,7 @@ def false_positives(replicates: int) -> Iterator[Rate]:
                 # `paired_bootstrap` draws these same samples.
                 errors["paired_bootstrap"] += ((samples >= 2 * pair.delta - 1e-12).sum() + 1) / (RESAMPLES + 1) <= 0.05
                 errors["compare's interval"] += not pair.conf_low <= 0 <= pair.conf_high
-            limits = {"verdict": VERDICT_LIMIT, "compare's interval": 0.08}
+            limits = {} if world is skewed_ratings else {"verdict": VERDICT_LIMIT, "compare's interval": 0.08}
             for method, count in errors.items():
                 yield Rate(method, f"{metric}, {name}, {describe(size)}", count, replicates, limit=limits.get(method))
 

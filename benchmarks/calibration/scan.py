@@ -85,6 +85,17 @@ def false_discoveries(setting, corpora) -> Rate:
     return Rate("scan: false share of q < .05", setting, false, max(found, 1), 0.05, 0.05)
 
 
+def rankings(setting, corpora) -> Iterator[Rate]:
+    """Within genres no word matters, and in shuffled rows none does at all."""
+    rng, found = np.random.default_rng(0), {"rank_features": [], "rank_features, strata": []}
+    for data, options, _ in corpora:
+        found["rank_features"].append(lr.rank_features(options["features"], rng.permutation(data.y)))
+        found["rank_features, strata"].append(lr.rank_features(options["features"], data.y, strata=data.genre))
+    for name, results in found.items():
+        p = pd.concat(result.tidy() for result in results).chi2_p.dropna()
+        yield Rate(name, setting, int((p < 0.05).sum()), len(p))
+
+
 def rates_at(base_rate: float, effort: float) -> Iterator[Rate]:
     rng, repeats = np.random.default_rng(round(100 * base_rate)), range(max(round(8 * effort), 1))
     events = f"{base_rate:.0%} events"
@@ -99,6 +110,7 @@ def rates_at(base_rate: float, effort: float) -> Iterator[Rate]:
         yield from false_positives("scan", f"{confound}, {events}", corpora)
         yield from false_positives(f"scan, {naive}", f"{confound}, {events}", corpora[:2], False, **changes)
     yield false_discoveries(f"genre, 100 real words, {events}", [genres(rng, base_rate, 100) for _ in repeats])
+    yield from rankings(f"genre, {events}", [genres(rng, base_rate) for _ in repeats])
 
 
 def rates(effort: float) -> Iterator[Rate]:

@@ -20,7 +20,8 @@ from lrstats.evaluation.swaps import Permutation, sign_test
 from lrstats.results.notes import Caution
 
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
-_LEAST_FOR_DELONG = 20
+_LEAST_DISCOUNTED = 20  # Fewer items get the plain permutation test.
+_BLOCK = 2**18
 
 
 def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
@@ -56,6 +57,10 @@ class Loss(Mean):
         """Each item's loss."""
 
     @abstractmethod
+    def possible_losses(self, predicted: Array) -> Array:
+        """(items, classes): each item's loss if that were its class."""
+
+    @abstractmethod
     def surprise(self, losses: Array, classes: int) -> float:
         """The loss of a confident mistake, which a sample this small may not hold."""
 
@@ -72,7 +77,37 @@ class Loss(Mean):
             losses = self.losses(gold, values)
             tables.append(self.table(losses))
             notes += self.cautions(output.name, losses)
-        return Summed(self, tables, items.groups, notes, detail)
+        return Losses(self, [values for _, values in read], tables, items.groups, notes, detail)
+
+
+class Losses(Summed):
+    """A bolder system gains a little on most items and loses much on a few, so a sample without those favours it.
+
+    The test and the interval therefore allow for one more item, as lopsided as any would be with another label.
+    """
+
+    metric: Loss
+
+    def __init__(self, metric: Loss, predicted: Sequence[Array], *summed: Any) -> None:
+        super().__init__(metric, *summed)
+        self.predicted = predicted
+        if len(predicted[0]) >= _LEAST_DISCOUNTED:
+            self.swap_statistic = "the difference, shrunk to allow for one more confident mistake"
+
+    def unseen_variance(self, a: int, b: int) -> float:
+        return max(super().unseen_variance(a, b), (self._worst_gain(a, b) / len(self.predicted[a])) ** 2)
+
+    def discount(self, a: int, b: int, gains: Array, counts: Array) -> float:
+        if len(self.predicted[a]) < _LEAST_DISCOUNTED or not (seen := float(counts @ gains**2)):
+            return 1.0
+        return float(np.sqrt(seen / (seen + self._worst_gain(a, b) ** 2)))
+
+    def _worst_gain(self, a: int, b: int) -> float:
+        (count, classes), worst = self.predicted[a].shape, 0.0
+        for start in range(0, count, rows := max(1, _BLOCK // classes)):
+            first, second = (self.metric.possible_losses(self.predicted[k][start : start + rows]) for k in (a, b))
+            worst = max(worst, float(np.abs(first - second).max()))
+        return min(worst, self.metric.surprise(np.zeros(count), classes))
 
 
 def _of_gold(gold: Array, predicted: Array) -> Array:
@@ -81,11 +116,18 @@ def _of_gold(gold: Array, predicted: Array) -> Array:
     return predicted[np.arange(len(gold)), gold]
 
 
+def _by_class(predicted: Array) -> Array:
+    return np.hstack([predicted, 1 - predicted]) if predicted.shape[1] == 1 else predicted
+
+
 class LogLoss(Loss):
     name = "log_loss"
 
     def losses(self, gold: Array, predicted: Array) -> Array:
         return 0.0 - np.log(np.maximum(_of_gold(gold, predicted), _LEAST_PROBABILITY))
+
+    def possible_losses(self, predicted: Array) -> Array:
+        return -np.log(np.maximum(_by_class(predicted), _LEAST_PROBABILITY))
 
     def surprise(self, losses: Array, classes: int) -> float:
         return float(max(losses.max(), np.log(len(losses) * classes)))
@@ -110,6 +152,11 @@ class Brier(Loss):
         if predicted.shape[1] == 1:
             return (1 - own) ** 2
         return np.maximum(np.einsum("ik,ik->i", predicted, predicted) - 2 * own + 1, 0)
+
+    def possible_losses(self, predicted: Array) -> Array:
+        if predicted.shape[1] == 1:
+            return _by_class(predicted) ** 2
+        return np.einsum("ik,ik->i", predicted, predicted)[:, None] - 2 * predicted + 1
 
     def surprise(self, losses: Array, classes: int) -> float:
         return 1.0 if classes == 1 else 2.0
@@ -160,7 +207,7 @@ class Ranked(Scorer):
         # One class keeps its gains whole, which allows the exact test.
         gains = sum(swap_gains(first, second) * (pairs[0][0].pairs / first.pairs) for first, second in pairs)
         gains, discount = self._by_unit(gains), 1.0
-        if len(pairs[0][0].positive) >= _LEAST_FOR_DELONG and gains.any():
+        if len(pairs[0][0].positive) >= _LEAST_DISCOUNTED and gains.any():
             # Where ROC curves cross, δ varies more between test sets than under swaps: discount it by that much.
             influence = self._by_unit(sum(first.influence() - second.influence() for first, second in pairs))
             if self.groups is not None:  # A large group pulls the AUC towards itself, which hides its influence.

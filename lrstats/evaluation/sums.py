@@ -52,11 +52,16 @@ class Summed(Scorer):
     def unseen_variance(self, a: int, b: int) -> float:
         return self.metric.unseen_variance(self.items[a], self.items[b])
 
+    def discount(self, a: int, b: int, gains: Array, counts: Array) -> float:
+        """What the observed δ, a sum of the cells' gains, is multiplied by before it is compared with the swaps."""
+        return 1.0
+
     def permutation(self, a: int, b: int, side: int, plan: Plan, spread: float) -> Permutation:
         counts, (first, second) = joint_cells([self.tables[a], self.tables[b]])
         slope = self.metric.slope(self.totals[a])
         if slope is not None:
-            return sign_test(first @ slope - second @ slope, counts, side, plan)
+            gains = first @ slope - second @ slope
+            return sign_test(gains, counts, side, plan, self.discount(a, b, gains, counts))
         differs = np.asarray(abs(first - second).sum(axis=1)).ravel() > 0
         if not differs.any() or self.metric.is_undefined(self.totals[[a, b]]).any():
             return sign_test(np.zeros(1), counts[:1], side, plan)

@@ -184,3 +184,17 @@ def test_auc_agrees_with_delong():
 
     influence = Ranking(np.array(known["gold"]) == 1, midranks(np.array(known["a"]))).influence()
     assert influence @ influence == pytest.approx(known["variance"])
+
+
+@pytest.mark.parametrize(("metric", "timid"), [("log_loss", 0.60849), ("brier", 0.67917)])
+def test_a_bold_system_does_not_win_by_the_mistakes_that_a_sample_lacks(metric, timid):
+    """The two have equal expected losses. Plain swaps reject 15% of these samples on log loss, and 9% on Brier."""
+    rng, rejected, missed = np.random.default_rng(0), 0, 0
+    for _ in range(300):
+        log_odds = rng.normal(0, 2, 20)
+        gold = (rng.logistic(size=20) < log_odds).astype(int)
+        systems = {name: 1 / (1 + np.exp(-k * log_odds)) for name, k in (("bold", 1.5), ("timid", timid))}
+        (pair,) = lr.compare(gold, systems, metric=metric, resamples=199).pairs
+        rejected += pair.p_adjusted <= 0.05
+        missed += not pair.conf_low <= 0 <= pair.conf_high
+    assert max(rejected, missed) <= 0.065 * 300
