@@ -25,10 +25,10 @@ _BLOCK = 2**18
 
 
 def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
-    """For each system, the column of each item's gold class and the (items, classes) scores."""
+    """For each system, the column of each item's gold class and the (items, classes) scores, in the first's order."""
     gold = encode(items.required_gold(metric))
     read: list[tuple[Array, Array]] = []
-    detail = ""
+    order: list[Any] = []
     for output in items.outputs:
         values, classes = class_scores(output, gold.levels, items.positive)
         # One column of several logits does not rank the items as its class's probability does.
@@ -38,13 +38,15 @@ def _read(items: Items, metric: str) -> tuple[list[tuple[Array, Array]], str]:
             position = find_positive(classes, items.positive)
             position = classes.index(gold.levels[-1]) if position is None else position
             values, classes = values[:, [position]], [classes[position]]
-        if read and values.shape[1] != read[0][1].shape[1]:
+        order = order or classes
+        if set(classes) != set(order):
             raise DataError(
                 f"{output.name} and {items.outputs[0].name} score different classes. Give the same columns."
             )
-        detail = f"positive class {label(classes[0])}" if len(classes) == 1 else ""
-        read.append((recode(gold.gold, gold.levels, classes), values))
-    return read, detail
+        if classes != order:
+            values = values[:, recode(np.arange(len(order)), order, classes)]
+        read.append((recode(gold.gold, gold.levels, order), values))
+    return read, f"positive class {label(order[0])}" if len(order) == 1 else ""
 
 
 class Loss(Mean):

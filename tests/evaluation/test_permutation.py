@@ -3,6 +3,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sacrebleu
 from scipy import stats
@@ -198,3 +199,12 @@ def test_a_bold_system_does_not_win_by_the_mistakes_that_a_sample_lacks(metric, 
         rejected += pair.p_adjusted <= 0.05
         missed += not pair.conf_low <= 0 <= pair.conf_high
     assert max(rejected, missed) <= 0.065 * 300
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "brier", "auc"])
+def test_the_order_of_a_systems_columns_does_not_matter(metric):
+    rng = np.random.default_rng(0)
+    a = pd.DataFrame(rng.dirichlet([1, 1, 1], 60), columns=list("xyz"))
+    gold, b = [rng.choice(a.columns, p=row) for row in a.to_numpy()], (a**2).div((a**2).sum(axis=1), axis=0)
+    same, turned = (lr.compare(gold, {"a": a, "b": b[list(order)]}, metric=metric) for order in ("xyz", "zxy"))
+    pd.testing.assert_frame_equal(turned.tidy(), same.tidy())
