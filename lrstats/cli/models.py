@@ -139,6 +139,7 @@ def fit(
     interval
         The kind of interval. By default wald, or profile with --firth.
     """
+    from lrstats.models.fit import notes_on_tests
     from lrstats.models.fitting import fit_model
     from lrstats.models.views import EffectsView, TestsView, WeightsView
 
@@ -154,7 +155,7 @@ def fit(
         fitted = lr.clogit(formula, reading.open(file), groups=groups, **model.keywords())
     write_report(fitted, report, output, Reading.open(reading, file))
     if tests:
-        emit(TestsView(fit=fitted, _notes=fitted._notes), output)
+        emit(TestsView(fit=fitted, _notes=fitted._notes + notes_on_tests(fitted._term_tests)), output)
     elif effects:
         found = fitted.effects()
         notes = fitted._notes + found._notes

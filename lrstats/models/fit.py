@@ -84,6 +84,7 @@ class Fit(Result):
 
     def glance(self) -> pd.Series:
         """Statistics of the whole fit, with the likelihood-ratio test against a model with no predictors."""
+        announce(correction_notes({"all terms": self.coefficients.overall}))
         return pd.Series(self._statistics)
 
     def tests(self) -> pd.DataFrame:
@@ -189,10 +190,14 @@ class Fit(Result):
         return dict(zip(terms.values(), tests, strict=True))
 
 
+def notes_on_tests(tests: dict[str, TermTest]) -> tuple[str, ...]:
+    withheld = [too_little_rank(name, test.df) for name, test in tests.items() if test.df and np.isnan(test.lr_p)]
+    return (*withheld, *correction_notes(tests))
+
+
 def tests_frame(solution: Solution, tests: dict[str, TermTest], index: str) -> pd.DataFrame:
     """Tests as a DataFrame, whose attrs name the likelihood-ratio method."""
-    announce(too_little_rank(name, test.df) for name, test in tests.items() if test.df and np.isnan(test.lr_p))
-    announce(correction_notes(tests))
+    announce(notes_on_tests(tests))
     columns = ["df", "wald", "wald_p", "lr", "lr_p"]
     frame = pd.DataFrame([test[: len(columns)] for test in tests.values()], pd.Index(list(tests), name=index), columns)
     frame.attrs["lr_method"] = printout.ratio_test_name(solution)

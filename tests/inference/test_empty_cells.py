@@ -21,6 +21,17 @@ def test_the_p_value_is_the_exact_mid_p(rows):
     assert found.lr_p == pytest.approx(binom.pmf(0, rows, 0.1), rel=0.01) and found.df == 1
 
 
+def test_glance_names_the_correction():
+    fit = lr.logit("y ~ x", table(20))
+    with pytest.warns(lr.StatisticalWarning, match="empty-cell correction for all terms"):
+        fit.glance()
+
+
+def test_the_command_names_the_correction(cli, tmp_path):
+    table(20).to_csv(path := tmp_path / "rows.csv", index=False)
+    assert "empty-cell correction for x" in cli("fit", str(path), "y ~ x", "--tests").err
+
+
 @pytest.mark.parametrize(("rows", "vcov"), [(5, None), (80, None), (20, "classical")])
 def test_elsewhere_and_by_name_the_test_is_the_usual_one(rows, vcov):
     found = lr.logit("y ~ x", table(rows), vcov=vcov).tests().loc["x"]

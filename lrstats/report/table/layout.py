@@ -89,7 +89,7 @@ def _statistics(plan: Plan) -> Iterator[list[str]]:
 
     def statistics(fit: Fit) -> dict[str, float]:
         if {"tjur_r2", "auc"} & set(wanted):  # Only these need a pass over the rows.
-            return dict(fit.glance())
+            return fit._statistics
         return likelihood_statistics(fit.solution, fit.coefficients.overall)
 
     found = [statistics(fit) for fit in plan.models.values()] if wanted else []
