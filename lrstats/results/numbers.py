@@ -42,8 +42,9 @@ def with_bounds(value: float, low: float, high: float, digits: int = 3) -> tuple
     """
     width, plain = high - low if math.isfinite(low) else math.nan, 10.0 ** (1 - digits)
     if low < 0 < high and plain <= width < 1e7:
-        value, low, high = (round(float(one), digits) + 0.0 for one in (value, low, high))
-        return f"{value:.{digits}f}", f"{low:.{digits}f}", f"{high:.{digits}f}"
+        # A bound that rounded to zero would hide that the interval crosses it.
+        first, last = (f"{one:.{digits}f}" if round(one, digits) else number(one, digits) for one in (low, high))
+        return f"{round(float(value), digits) + 0.0:.{digits}f}", first, last
     if 0 < width < 2 * 10.0**-digits and abs(value) >= plain:
         digits = min(12, 1 - math.floor(math.log10(width)))
     return number(value, digits), number(low, digits), number(high, digits)
