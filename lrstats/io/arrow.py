@@ -154,7 +154,7 @@ def foreign_columns(data: Any, names: list[str]) -> tuple[dict[str, pd.Series], 
     columns = {name: to_series(table[name], name).rename(name) for name in names}
     if frame.implementation.is_polars():
         for name, kind in frame.schema.items():
-            if kind == narwhals.Categorical:  # Unlike an Enum's, its order is an accident of the session.
+            if kind == narwhals.Categorical:  # Unlike an Enum's, its order is an accident of the process.
                 used = columns[name].cat.remove_unused_categories()
                 columns[name] = used.cat.reorder_categories(sorted(used.cat.categories), ordered=False)
     return columns, table.num_rows
