@@ -50,11 +50,11 @@ class Texts:
 
 
 def prepare(
-    data: Any, outcome: str, controls: Any, source: Texts | Features, options: Options, *, firth: bool
+    data: Any, outcome: str, controls: list[str], source: Texts | Features, options: Options, *, firth: bool
 ) -> Corpus:
     data = opened(data)
     known = column_names(data)
-    terms = [term for entry in _entries(controls) for term in parse_terms(entry, known)]
+    terms = [term for entry in controls for term in parse_terms(entry, known)]
     formula = formula_of(outcome, terms, known)
     names = [*formula.outcome.node.columns, *formula.predictors, *options.labels]
     if isinstance(source, Texts) and source.column in names:
@@ -86,10 +86,10 @@ def prepare(
     return Corpus(design, features, used, named, bool(spline), (*table.notes, *design.notes, *notes), texts)
 
 
-def _entries(controls: Any) -> list[str]:
+def control_entries(controls: Any) -> list[str]:
     """One control, a list of them, or a study's named blocks."""
     if isinstance(controls, Mapping):
-        return [entry for block in controls.values() for entry in _entries(block)]
+        return [entry for block in controls.values() for entry in control_entries(block)]
     if isinstance(controls, Sequence | pd.Index | np.ndarray) and not isinstance(controls, str):
         return list(controls)
     return [] if controls is None else [controls]

@@ -17,7 +17,7 @@ from lrstats.features.assembly import finish
 from lrstats.features.block import canonical, scan_block
 from lrstats.features.columns import Features, as_features, check_min_docs, frequent, rare_note
 from lrstats.features.controls import fit_controls
-from lrstats.features.corpus import Texts, _entries, prepare
+from lrstats.features.corpus import Texts, control_entries, prepare
 from lrstats.features.counts import count
 from lrstats.features.findings import Scan
 from lrstats.features.uncontrolled import alone
@@ -98,7 +98,7 @@ def scan(
         raise DataError("ngrams= and tokenizer= are for text=. Leave them out with features=.")
     else:
         source = as_features(features, names)
-    entries = _entries(controls)
+    entries = control_entries(controls)
     corpus = prepare(data, outcome, entries, source, options, firth=method == "firth")
     design, given = corpus.design, corpus.features
 

@@ -7,7 +7,7 @@ from lrstats.core.arrays import Array
 from lrstats.inference import bartlett
 from lrstats.inference.distributions import chi2_p
 from lrstats.models.solution import Solution
-from lrstats.solve.inverse import product
+from lrstats.solve.inverse import product, tested_part
 from lrstats.solve.newton import Request
 from lrstats.solve.optimum import Optimum
 
@@ -18,8 +18,11 @@ MOST_FALSE_POSITIVES = 0.08
 _SPARSE = 0.2  # The excess of a level that expects under one event. The expansion fails there, and overcorrects.
 
 
-def bartlett_factor(solution: Solution, larger: Optimum, tested: Array) -> float:
-    """The ratio's mean under the null, over its df, if that takes a 5% test past 8%. Otherwise 1, as in R and Stata."""
+def bartlett_factor(solution: Solution, larger: Optimum, smaller: Optimum | None, tested: Array) -> float:
+    """The ratio's mean under the null, over its df, if that takes a 5% test past 8%. Otherwise 1, as in R and Stata.
+
+    `smaller` is the fit under the null, if that is at hand.
+    """
     design, size = solution.design, solution.parameters.size
     if (
         solution.is_conventional
@@ -29,13 +32,12 @@ def bartlett_factor(solution: Solution, larger: Optimum, tested: Array) -> float
         or bartlett.work(design.count, len(design.class_totals), size) > bartlett.MOST_WORK
     ):
         return 1.0
-    smaller = larger.within(tested)
+    smaller = smaller or larger.within(tested)
     released = smaller.released(tested, larger.constraints)
     if released is None:
         return 1.0
     scores = bartlett.possible_scores(smaller.likelihood, smaller.theta)
-    own = released @ np.linalg.qr((tested @ released).T)[0]
-    if bartlett.excess(*scores, own) > _SPARSE * len(tested):
+    if bartlett.excess(*scores, tested_part(released, tested)) > _SPARSE * len(tested):
         return 1.0
     factor = 1 + (bartlett.excess(*scores, released) - bartlett.excess(*scores, smaller.inverse.root)) / len(tested)
     needed = factor > 1 and chi2_p(chdtri(len(tested), 0.05) / factor, len(tested)) > MOST_FALSE_POSITIVES

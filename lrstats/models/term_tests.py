@@ -15,7 +15,7 @@ from lrstats.models.lone_clusters import blind_directions
 from lrstats.models.small_samples import BARTLETT, CAUSES, EMPTY_CELLS, bartlett_factor, empty_cells
 from lrstats.models.solution import Solution
 from lrstats.results.notes import Caution
-from lrstats.solve.inverse import orthonormal, product
+from lrstats.solve.inverse import orthonormal, product, tested_part
 from lrstats.solve.optimum import Optimum
 
 _NO_WALD = Wald(np.nan, np.nan, None)
@@ -87,7 +87,7 @@ def finish_test(
     if theta.inflation is None:
         p = chi2_p(ratio, count + extra)
         # Both corrections are for the same excess, so only the stronger applies.
-        if (factor := bartlett_factor(solution, larger, tested)) > 1 and chi2_p(ratio / factor, count) > p:
+        if (factor := bartlett_factor(solution, larger, smaller, tested)) > 1 and chi2_p(ratio / factor, count) > p:
             p, correction = chi2_p(ratio / factor, count), BARTLETT
     else:
         effects = (
@@ -144,6 +144,6 @@ def _null_effects(solution: Solution, larger: Optimum, smaller: Optimum, tested:
     squared = smaller.likelihood.source.expand(
         lambda rows: [replace(rows, weights=rows.weigh(rows.weigh(np.ones(len(rows)))))]
     )
-    own = root @ np.linalg.qr((tested @ root).T)[0]
+    own = tested_part(root, tested)
     implied = own.T @ replace(smaller.likelihood, source=squared).information(smaller.theta) @ own
     return np.maximum(seen, np.linalg.eigvalsh(implied))

@@ -99,9 +99,8 @@ def _cross_products(source: Source[Rows], residuals: Residuals, positions: Array
         return matrix.gram(np.ones(len(rows)), positive=True), matrix.span()
 
     gram, span = source.sum(products)
-    return residuals.layout.square(gram).take(positions, 0).take(positions, 1), Span(
-        span.low[positions], span.high[positions]
-    )
+    square = residuals.layout.square(gram).take(positions, 0).take(positions, 1)
+    return square, Span(span.low[positions], span.high[positions])
 
 
 def _strong_columns(correlation: Array) -> tuple[Array, Array]:

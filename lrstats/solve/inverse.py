@@ -81,6 +81,11 @@ def orthonormal(constraints: Array) -> Array:
     return rows
 
 
+def tested_part(root: Array, constraints: Array) -> Array:
+    """From a root of the inverse information, that of the moves which the constraints test."""
+    return root @ np.linalg.qr((constraints @ root).T)[0]
+
+
 def product(left: Array, right: Array) -> Array:
     """A matrix product in which what is left of a cancellation is exactly zero."""
     out = left @ right

@@ -68,7 +68,7 @@ def verdict(steps: Sequence[Step]) -> str:
 
 def conditions(steps: Sequence[Step], name: Callable[[Term], str]) -> str:
     """The clause that says what the last model's test of the focus holds fixed."""
-    aside = _containing(steps)
+    aside = interactions_with_focus(steps)
     controls = listing(name(term) for step in steps[1:] for term in step.added if term not in aside)
     given = f" after controlling for {controls}" if controls else ""
     return given + (f", leaving aside {listing(map(name, aside))}" if aside else "")
@@ -82,7 +82,7 @@ def _verb(steps: Sequence[Step]) -> str:
     return "are" if len(steps[0].added) > 1 else "is"
 
 
-def _containing(steps: Sequence[Step]) -> list[Term]:
+def interactions_with_focus(steps: Sequence[Step]) -> list[Term]:
     """The controls that are interactions with the focus, which a type II test leaves out."""
     return [term for step in steps[1:] for term in step.added if any(set(own) < set(term) for own in steps[0].added)]
 
@@ -190,7 +190,7 @@ def _odds_table(steps: Sequence[Step]) -> Grid:
     footnotes *= len(steps) > 1
     if _is_moderated(steps[-1]):
         footnotes.append("The controls involve the focus, so its odds ratios hold only where those terms are zero.")
-    if aside := _containing(steps):
+    if aside := interactions_with_focus(steps):
         footnotes.append(
             f"The tests leave out {listing(map(term_name, aside))}. To include that, move it to the focus."
         )

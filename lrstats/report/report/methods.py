@@ -15,7 +15,7 @@ from lrstats.models.solution import Solution
 from lrstats.report import wording
 from lrstats.report.naming import Names
 from lrstats.report.report.page import SOFTWARE
-from lrstats.studies.printout import Step
+from lrstats.studies.printout import Step, interactions_with_focus
 
 
 def methods(fit: Fit, steps: Sequence[Step], names: Names, has_effects: bool) -> str:
@@ -103,9 +103,7 @@ def _inference(solution: Solution, steps: Sequence[Step], names: Names) -> Itera
     yield f"We report odds ratios with 95% {wording.interval_kind(solution)} intervals."
     test = wording.ratio_test(solution)
     if steps:
-        focus = [set(term) for term in steps[0].added]
-        is_contained = any(own < set(term) for step in steps[1:] for term in step.added for own in focus)
-        order = ", without the interactions that contain it (type II)" * is_contained
+        order = ", without the interactions that contain it (type II)" * bool(interactions_with_focus(steps))
         yield f"The association was tested by the {test}{order}, at the 5% level."
     elif any(solution.design.formula.terms):
         yield (
